@@ -16,6 +16,7 @@ from wildkey.base.console import some_of
 from wildkey.base.errors import InputError, describe_invalid
 from wildkey.fungi.answer import FungiAnswer, Prediction
 from wildkey.plots.answer import PlotAnswer
+from wildkey.records.abundance import GivenAbundance
 from wildkey.records.details import Details
 from wildkey.taxonomy.taxa import Taxa, Taxon
 
@@ -74,6 +75,7 @@ class PlotRecord(_Record):
     plot_id: str
     answer: PlotAnswer | None = None
     checked: list[Taxon] | None = Field(None, description="The species list as a person checked it.")
+    abundances: list[GivenAbundance] = Field(default_factory=list, description="A person's, for listed species.")
 
     @property
     def checked_taxa(self) -> list[Taxon]:

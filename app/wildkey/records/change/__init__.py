@@ -1,0 +1,1 @@
+"""Change between the visits to a plot."""
