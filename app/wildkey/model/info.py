@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-Task = Literal["fungi", "plants"]
+Task = Literal["fungi", "plants", "cover"]
 
 MANIFEST = "bundle.json"  # the file that makes a folder a bundle
 LOCK = ".lock"  # held while a bundle is changed or copied

@@ -1,0 +1,1 @@
+"""Percent cover of a plot, learned from labelled points."""
