@@ -10,7 +10,7 @@ from wildkey.records.record import AnyRecord
 from wildkey.records.written_positions import POSITION, without_positions
 from wildkey.tables.headings import meanings, term_of
 
-_METRES_A_DEGREE = 111_320
+METRES_A_DEGREE = 111_320  # published cells come from this value, so it must not change
 _WIDEST_CELL = 1000.0  # km
 _EXACT_HEADINGS = {*meanings("latitude"), *meanings("longitude"), *meanings("coordinates"), "x", "y"}
 _PLACE_HEADING = re.compile(r"latitud|longitud|coord|koord|gps|utm|mgrs|easting|northing|gridref|wkt|geometry|geohash")
@@ -61,10 +61,10 @@ def cell_around(latitude: float, longitude: float, width: float) -> tuple[tuple[
 
     The grid is fixed, so that many exports or many finds of one place tell no more than one does.
     """
-    rows = math.ceil(180 * _METRES_A_DEGREE / width)
+    rows = math.ceil(180 * METRES_A_DEGREE / width)
     height, row = 180 / rows, min(int((latitude + 90) / 180 * rows), rows - 1)
     middle = (row + 0.5) * height - 90
     widest = math.cos(math.radians(max(0, abs(middle) - height / 2)))
-    columns = math.ceil(360 * _METRES_A_DEGREE * widest / width)
+    columns = math.ceil(360 * METRES_A_DEGREE * widest / width)
     column = int((longitude + 180) / 360 * columns) % columns
     return (round(middle, 6), round((column + 0.5) * 360 / columns - 180, 6)), 0.72 * width
