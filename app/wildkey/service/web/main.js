@@ -1,10 +1,11 @@
 // Starts the pages, and shows the one that the address names.
 
-import { byId, fill } from "./dom.js";
-import { startFungiPage } from "./fungi-page.js";
-import { loadedModel, loadModels } from "./models.js";
-import { startPlotPage } from "./plot-page.js";
+import { startFungiPage } from "./fungi/fungi-page.js";
+import { showModels } from "./models/models-page.js";
+import { loadedModel, loadModels } from "./models/served.js";
+import { startPlotPage } from "./plots/plot-page.js";
 import { homeOfProject, openProject } from "./project/project.js";
+import { byId, fill } from "./shared/dom.js";
 
 const pages = [...document.querySelectorAll("[data-page]")];
 let projectPages = {}; // name -> a function of the address's query and a signal, which draws the page
@@ -43,6 +44,7 @@ if (["#fungi", "#plot", "#models"].includes(location.hash)) showPage(); // the o
 
 const reloadModels = loadModels({
   onLoaded: ({ project }) => {
+    showModels();
     if (hasProject) return;
     hasProject = project;
     byId("without-project").hidden = hasProject;

@@ -1,9 +1,9 @@
 // The Add page: dropping photos, folders and saved runs into the project.
 
-import { Activity } from "../activity.js";
-import { byId, el, field, fill } from "../dom.js";
-import { modelsFor } from "../models.js";
-import { dropZone, fileButton } from "../picker.js";
+import { modelsFor } from "../models/served.js";
+import { Activity } from "../shared/activity.js";
+import { byId, el, field, fill } from "../shared/dom.js";
+import { dropZone, fileButton } from "../shared/picker.js";
 import { addressOf, button, choice, modelField, select } from "./controls.js";
 import { jobList, kindOfJob, startJob } from "./jobs.js";
 import { KINDS, kindIn, mayChange, recordCount } from "./state.js";
@@ -85,9 +85,9 @@ export function startAddPage() {
     }
   }
 
-  const showModels = () => fill(modelChoice, modelField(KINDS[chosen()[0]].task));
+  const offerModels = () => fill(modelChoice, modelField(KINDS[chosen()[0]].task));
   const options = offered.map(([, , title, explanation], value) =>
-    choice({ name: "content", value, checked: value === first, onchange: showModels }, title, explanation),
+    choice({ name: "content", value, checked: value === first, onchange: offerModels }, title, explanation),
   );
   const aside = el(
     "details",
@@ -101,7 +101,7 @@ export function startAddPage() {
     ),
   );
   fill(byId("add-choices"), el("legend", {}, "What do the photos show?"), options, modelChoice, aside);
-  showModels();
+  offerModels();
   const buttons = [
     fileButton("Choose a folder", { webkitdirectory: true }, add),
     fileButton("Choose files", { multiple: true }, add),

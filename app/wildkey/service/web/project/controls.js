@@ -1,8 +1,8 @@
 // Small parts that the project's pages share.
 
-import { withQuery } from "../api.js";
-import { el, field } from "../dom.js";
-import { modelsFor } from "../models.js";
+import { modelsFor } from "../models/served.js";
+import { withQuery } from "../shared/api.js";
+import { el, field } from "../shared/dom.js";
 import { KINDS, recordCount } from "./state.js";
 
 export const STATUSES = {

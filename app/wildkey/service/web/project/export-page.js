@@ -1,9 +1,9 @@
 // The Export page: choosing a format and what it may tell, and downloading it.
 
-import { Activity } from "../activity.js";
-import { request, requestFile, withQuery } from "../api.js";
-import { el, field, fill } from "../dom.js";
-import { count } from "../words.js";
+import { Activity } from "../shared/activity.js";
+import { request, requestFile, withQuery } from "../shared/api.js";
+import { el, field, fill } from "../shared/dom.js";
+import { count } from "../shared/words.js";
 import { addressOf, choice, kindHeader, pageNamed, rescueFocus, select } from "./controls.js";
 import { describeFilters, filtersIn } from "./filters.js";
 import { holdingsOf, KINDS, kindIn } from "./state.js";

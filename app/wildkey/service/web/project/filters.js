@@ -1,7 +1,7 @@
 // The gallery's filters: their form, and their place in an address.
 
-import { request, withQuery } from "../api.js";
-import { el, field, fill } from "../dom.js";
+import { request, withQuery } from "../shared/api.js";
+import { el, field, fill, toggle } from "../shared/dom.js";
 import { select } from "./controls.js";
 
 const PAUSE = 250; // milliseconds without a key before a search is sent
@@ -47,12 +47,7 @@ export function filterForm(search, onChange, signal) {
   const isPlots = search.kind === "plot";
   const input = (name, attributes) => field(LABELS[name], el("input", { name, value: search[name], ...attributes }));
   const tick = (name) =>
-    el(
-      "label",
-      { class: "toggle" },
-      el("input", { type: "checkbox", name, value: "true", checked: name in search }),
-      LABELS[name],
-    );
+    toggle(LABELS[name], el("input", { type: "checkbox", name, value: "true", checked: name in search }));
   const listed = ["name", "site", "recorder", isPlots && "plot_id"]
     .filter(Boolean)
     .map((name) => el("select", { name }, valueOptions([], search[name])));

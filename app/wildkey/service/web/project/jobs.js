@@ -1,8 +1,8 @@
 // Showing the service's long work: its progress, what came of it, and what it skipped.
 
-import { request } from "../api.js";
-import { el, fill } from "../dom.js";
-import { count, when } from "../words.js";
+import { request } from "../shared/api.js";
+import { el, fill } from "../shared/dom.js";
+import { count, when } from "../shared/words.js";
 import { decision } from "./controls.js";
 import { showRefusal } from "./saving.js";
 import { events, isOpen, KINDS, post, refreshQuietly, state } from "./state.js";

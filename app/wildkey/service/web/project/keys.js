@@ -1,6 +1,6 @@
 // One-key shortcuts, and keeping one press from counting as two.
 
-import { isTyping } from "../dom.js";
+import { isTyping } from "../shared/dom.js";
 
 const BOUNCE = 350; // milliseconds; a second press so soon was meant for what was on show at the first
 

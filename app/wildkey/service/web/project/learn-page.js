@@ -1,9 +1,9 @@
 // The Learn page: teaching the served model from the checked records, and taking that back.
 
-import { Activity } from "../activity.js";
-import { request, withQuery } from "../api.js";
-import { el, fill, keepingFocus } from "../dom.js";
-import { count, modelLabel, percent, person, when } from "../words.js";
+import { Activity } from "../shared/activity.js";
+import { request, withQuery } from "../shared/api.js";
+import { el, fill, keepingFocus } from "../shared/dom.js";
+import { count, modelLabel, percent, person, when } from "../shared/words.js";
 import { decision, kindHeader, modelField, pageNamed, rescueFocus } from "./controls.js";
 import { jobList, startJob } from "./jobs.js";
 import { announce, events, isOpen, KINDS, kindIn, state } from "./state.js";

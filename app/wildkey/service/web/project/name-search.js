@@ -1,8 +1,8 @@
 // A field that searches the service's names, at any rank. A name counts only once it is picked.
 
-import { request, withQuery } from "../api.js";
-import { el, field, fill } from "../dom.js";
-import { taxonLabel } from "../words.js";
+import { request, withQuery } from "../shared/api.js";
+import { el, field, fill } from "../shared/dom.js";
+import { taxonLabel } from "../shared/words.js";
 import { showRefusal } from "./saving.js";
 
 const SUGGESTIONS = 7;

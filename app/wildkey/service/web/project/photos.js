@@ -1,7 +1,7 @@
 // The project's photos. They are behind the API key, which an `img` can't send, so each is fetched.
 
-import { requestFile, withQuery } from "../api.js";
-import { el } from "../dom.js";
+import { requestFile, withQuery } from "../shared/api.js";
+import { el } from "../shared/dom.js";
 
 const wanted = new WeakMap(); // image -> its latest request
 const onceInView = new WeakMap(); // image -> what to do then

@@ -1,14 +1,14 @@
 // Opening the served project: its pages, and the bar above them.
 
-import { Activity } from "../activity.js";
-import { byId, el, fill } from "../dom.js";
+import { Activity } from "../shared/activity.js";
+import { byId, el, fill } from "../shared/dom.js";
 import { startAddPage } from "./add-page.js";
 import { showExportPage } from "./export-page.js";
-import { showGallery } from "./gallery-page.js";
+import { showGallery } from "./gallery/gallery-page.js";
 import { jobSummary } from "./jobs.js";
 import { listenForKeys } from "./keys.js";
 import { showLearnPage } from "./learn-page.js";
-import { showRecordPage } from "./record-page.js";
+import { showRecordPage } from "./record/record-page.js";
 import { events, isEmpty, mayChange, ownName, refresh, setOwnName, state, watch } from "./state.js";
 
 export const homeOfProject = () => (isEmpty() && mayChange() ? "add" : "records");

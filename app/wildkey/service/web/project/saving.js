@@ -1,6 +1,6 @@
 // Saying whether a change is saved. "Saved" appears only after the service has answered, and with nothing left to send.
 
-import { byId, el, fill } from "../dom.js";
+import { byId, el, fill } from "../shared/dom.js";
 import { button, decision } from "./controls.js";
 import { announce, post } from "./state.js";
 

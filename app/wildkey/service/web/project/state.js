@@ -1,7 +1,7 @@
 // What the service last said about the project as a whole, and sending it changes.
 
-import { request, withQuery } from "../api.js";
-import { keep, kept } from "../tab-memory.js";
+import { request, withQuery } from "../shared/api.js";
+import { keep, kept } from "../shared/tab-memory.js";
 
 const WHILE_WORKING = 1000; // milliseconds between looks at a job's progress
 const WHILE_IDLE = 15_000;

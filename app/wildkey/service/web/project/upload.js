@@ -1,8 +1,8 @@
 // Sending a folder's files to the project, a few at a time. One that was cut off goes on where it stopped.
 
-import { request } from "../api.js";
-import { pathOf } from "../picker.js";
-import { count } from "../words.js";
+import { request } from "../shared/api.js";
+import { pathOf } from "../shared/picker.js";
+import { count } from "../shared/words.js";
 import { state } from "./state.js";
 
 const BATCH_BYTES = 24e6; // small enough that a failure loses little

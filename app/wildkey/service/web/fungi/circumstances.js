@@ -1,6 +1,6 @@
 // The optional date, place, habitat and substrate of a find.
 
-import { el, fill } from "./dom.js";
+import { el, field, fill } from "../shared/dom.js";
 
 const FIELDS = {
   date: ["Date", { type: "date" }],
@@ -28,7 +28,7 @@ export function circumstances(container, onChange) {
         "div",
         { class: "stack" },
         el("p", { class: "quiet" }, hint),
-        inputs.map((input) => el("label", { class: "field" }, FIELDS[input.name][0], input)),
+        inputs.map((input) => field(FIELDS[input.name][0], input)),
       ),
     ),
   );

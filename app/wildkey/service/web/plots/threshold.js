@@ -1,6 +1,6 @@
 // The threshold's slider. It only collects a number: the service decides which species that lists.
 
-import { el } from "./dom.js";
+import { el } from "../shared/dom.js";
 
 const PAUSE = 400; // milliseconds without a step before the slider counts as set
 

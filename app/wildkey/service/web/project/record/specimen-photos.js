@@ -1,9 +1,9 @@
 // A specimen's photos: one to zoom into, the others to choose from, and splitting some off.
 
-import { el, fill, keepingFocus } from "../dom.js";
-import { Zoom } from "../zoom.js";
-import { decision } from "./controls.js";
-import { loadPhoto, thumbnail } from "./photos.js";
+import { el, fill, keepingFocus } from "../../shared/dom.js";
+import { Zoom } from "../../shared/zoom.js";
+import { decision } from "../controls.js";
+import { loadPhoto, thumbnail } from "../photos.js";
 
 export function specimenPhotos(open, signal) {
   const element = el("div", { class: "review-photo", tabindex: -1 });

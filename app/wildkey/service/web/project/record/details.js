@@ -1,9 +1,9 @@
 // A record's notes and details. Each is saved when it is left, and typed text stays until the service has it.
 
-import { el, field, fill } from "../dom.js";
-import { button, DETAILS } from "./controls.js";
-import { dropNote, dropSavedNote, showRefusal } from "./saving.js";
-import { mayChange } from "./state.js";
+import { el, factRows, field, fill } from "../../shared/dom.js";
+import { button, DETAILS } from "../controls.js";
+import { dropNote, dropSavedNote, showRefusal } from "../saving.js";
+import { mayChange } from "../state.js";
 
 /** By record and field: unsaved text, and the saved text that it replaces. It outlasts a visit to another page. */
 const drafts = new Map();
@@ -24,11 +24,7 @@ export class DetailsForm {
       ...(kind === "plot" ? [line("plot_id", "Plot")] : []),
     ];
     const facts = el("dl", { class: "facts" });
-    const showFacts = () =>
-      fill(
-        facts,
-        factsOf(open.record).map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]),
-      );
+    const showFacts = () => fill(facts, factRows(factsOf(open.record)));
     open.addEventListener("change", showFacts);
     showFacts();
     this.element = el(
@@ -61,7 +57,7 @@ export class DetailsForm {
 /** What can't be edited here, as names and values. */
 function factsOf({ photos, place, columns }) {
   const own = { Files: photos.map((photo) => photo.filename).join(", "), Place: place && placeInWords(place) };
-  return [...Object.entries(own), ...Object.entries(columns)].filter(([, value]) => value);
+  return [...Object.entries(own), ...Object.entries(columns)];
 }
 
 const placeInWords = ({ latitude, longitude, uncertainty }) =>

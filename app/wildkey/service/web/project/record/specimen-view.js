@@ -1,11 +1,11 @@
 // Checking a specimen: its photos beside the candidates. Nothing here may suggest that a fungus is safe to eat.
 
-import { el, fill, keepingFocus } from "../dom.js";
-import { candidates, otherSpecies, poisonWarning, summary } from "../fungi-answer.js";
-import { modelLabel, person, taxonLabel, when } from "../words.js";
-import { decision } from "./controls.js";
-import { NameSearch } from "./name-search.js";
-import { thumbnail } from "./photos.js";
+import { candidates, otherSpecies, poisonWarning, summary } from "../../fungi/fungi-answer.js";
+import { el, fill, keepingFocus } from "../../shared/dom.js";
+import { modelLabel, person, taxonLabel, when } from "../../shared/words.js";
+import { decision } from "../controls.js";
+import { NameSearch } from "../name-search.js";
+import { thumbnail } from "../photos.js";
 import { specimenPhotos } from "./specimen-photos.js";
 
 const OPENED = 3; // candidates whose reference photos show at once

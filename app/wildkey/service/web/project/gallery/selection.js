@@ -1,11 +1,11 @@
 // Deciding about many records at once.
 
-import { el, field, fill, keepingFocus } from "../dom.js";
-import { count } from "../words.js";
-import { button, decision, DETAILS } from "./controls.js";
-import { NameSearch } from "./name-search.js";
-import { saving } from "./saving.js";
-import { KINDS, post } from "./state.js";
+import { el, field, fill, keepingFocus, toggle } from "../../shared/dom.js";
+import { count } from "../../shared/words.js";
+import { button, decision, DETAILS } from "../controls.js";
+import { NameSearch } from "../name-search.js";
+import { saving } from "../saving.js";
+import { KINDS, post } from "../state.js";
 
 const seen = (cards) => cards.map(({ uid, revision }) => ({ uid, revision }));
 
@@ -22,7 +22,7 @@ export class SelectionBar {
   element = el(
     "div",
     { class: "selection toolbar", "data-changes": true },
-    el("label", { class: "toggle" }, this.#all, this.#words),
+    toggle(this.#words, this.#all),
     this.#actions,
     this.#panel,
   );

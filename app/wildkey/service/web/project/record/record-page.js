@@ -1,16 +1,16 @@
 // One record's page, and stepping on to the next.
 
-import { Activity } from "../activity.js";
-import { request, withQuery } from "../api.js";
-import { el, fill, keepingFocus } from "../dom.js";
-import { addressOf, button, decision, pageNamed, rescueFocus, standing } from "./controls.js";
+import { Activity } from "../../shared/activity.js";
+import { request, withQuery } from "../../shared/api.js";
+import { el, fill, keepingFocus } from "../../shared/dom.js";
+import { addressOf, button, decision, pageNamed, rescueFocus, standing } from "../controls.js";
+import { searchIn } from "../filters.js";
+import { kindIn, mayChange, refreshQuietly } from "../state.js";
 import { DetailsForm } from "./details.js";
-import { searchIn } from "./filters.js";
 import { historyCard, newsNote } from "./history.js";
 import { OpenRecord } from "./open-record.js";
 import { plotView } from "./plot-view.js";
 import { specimenView } from "./specimen-view.js";
-import { kindIn, mayChange, refreshQuietly } from "./state.js";
 import { Trail } from "./trail.js";
 
 export function showRecordPage(query, pageSignal) {

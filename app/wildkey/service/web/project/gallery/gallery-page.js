@@ -1,13 +1,13 @@
 // The Records page. The service filters, orders and pages the records, so their number doesn't slow it.
 
-import { Activity } from "../activity.js";
-import { request, withQuery } from "../api.js";
-import { el, fill, keepingFocus } from "../dom.js";
+import { Activity } from "../../shared/activity.js";
+import { request, withQuery } from "../../shared/api.js";
+import { el, fill, keepingFocus } from "../../shared/dom.js";
+import { addressOf, button, kindHeader, pageNamed, rescueFocus, STATUSES } from "../controls.js";
+import { filterForm, filtersIn, searchIn } from "../filters.js";
+import { events, KINDS, kindIn, mayChange, recordCount } from "../state.js";
 import { CardGrid } from "./cards.js";
-import { addressOf, button, kindHeader, pageNamed, rescueFocus, STATUSES } from "./controls.js";
-import { filterForm, filtersIn, searchIn } from "./filters.js";
 import { SelectionBar } from "./selection.js";
-import { events, KINDS, kindIn, mayChange, recordCount } from "./state.js";
 
 const PAGE = 60; // records
 const CAUTION = "Any fungus may be poisonous, flagged or not.";

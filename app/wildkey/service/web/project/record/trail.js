@@ -1,6 +1,6 @@
 // The order in which records are stepped through. It is fixed as it is fetched, since checking reorders the queue.
 
-import { request, withQuery } from "../api.js";
+import { request, withQuery } from "../../shared/api.js";
 
 const BATCH = 100; // records
 

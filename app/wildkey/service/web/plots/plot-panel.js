@@ -1,10 +1,10 @@
 // A plot's picture beside its species. The Plot page and a project's plots share it.
 
-import { el, fill, keepingFocus } from "./dom.js";
+import { el, fill, keepingFocus, toggle } from "../shared/dom.js";
+import { regionalReport } from "../shared/regional.js";
+import { count, modelLabel, taxonLabel } from "../shared/words.js";
+import { Zoom } from "../shared/zoom.js";
 import { PlotPicture } from "./plot-picture.js";
-import { regionalReport } from "./regional.js";
-import { count, modelLabel, percent, taxonLabel } from "./words.js";
-import { Zoom } from "./zoom.js";
 
 // No greens, which would vanish against vegetation.
 const PALETTE = "#ffb000 #e4458f #3fa7ff #ff6333 #a678ff #2fe0dc #fff05a #ffa8d2 #4a5cf0 #c9925e".split(" ");
@@ -33,7 +33,7 @@ export class PlotPanel {
   constructor({ controls, tools, verdicts = () => null, onEnlarged }) {
     this.#verdicts = verdicts;
     this.#zoom = new Zoom(this.picture.element, onEnlarged);
-    const mapToggle = el("label", { class: "toggle" }, this.#showMap, "Show the map");
+    const mapToggle = toggle("Show the map", this.#showMap);
     const underPicture = el("div", { class: "toolbar" }, this.#caption, mapToggle);
     // The list comes first, so that the keyboard reaches it before the picture's many controls.
     this.element = el(
@@ -92,9 +92,7 @@ export class PlotPanel {
     this.picture.paint(Object.fromEntries(painted.map(({ candidate, taxon }) => [candidate, this.#colour(taxon)])));
     this.picture.lightUp(boxes, chosen && this.#colour(chosen.taxon));
     const sightings = boxes.length ? `: seen in ${count(boxes.length, "tile")}.` : ": not seen by the model.";
-    const hint =
-      this.#answer &&
-      `The model left ${percent(this.#answer.unidentified_share)} unidentified. Choose a species to see where it was seen.`;
+    const hint = this.#answer && "Choose a species to see where it was seen.";
     fill(this.#caption, chosen ? [el("i", {}, chosen.taxon.species), sightings] : hint);
   }
 
@@ -105,7 +103,7 @@ export class PlotPanel {
       this.#chosen = this.#chosen === key ? null : key;
       this.#draw();
     };
-    const figures = scored ? `Score ${scored.score.toFixed(2)} · share ${percent(scored.area_share)}` : "Added";
+    const figures = scored ? `Score ${scored.score.toFixed(2)}` : "Added";
     label.append(el("small", {}, figures));
     return el(
       "li",

@@ -1,6 +1,6 @@
 // The optional regional species list, and the service's report on it.
 
-import { el, fill } from "./dom.js";
+import { el, field, fill } from "./dom.js";
 import { count } from "./words.js";
 
 /** Returns a function that adds the list to a request's form. Emptying a list that was used applies that at once. */
@@ -13,7 +13,7 @@ export function regionalList(container, onApply) {
     size.textContent = lines.length ? `(${count(lines.length, "name")})` : "(optional)";
     if (sent && !lines.length) onApply();
   });
-  const label = el("label", { class: "field" }, "Only these species are candidates. One name a line.", names);
+  const label = field("Only these species are candidates. One name a line.", names);
   const apply = el("div", {}, el("button", { onclick: onApply }, "Apply the list"));
   fill(
     container,

@@ -1,13 +1,13 @@
 // The Plot page: one photo's species and map. Nothing is stored, and a new frame or threshold asks the service again.
 
-import { Activity } from "./activity.js";
-import { request, withQuery } from "./api.js";
+import { modelQuery, onModelChosen } from "../models/served.js";
+import { Activity } from "../shared/activity.js";
+import { request, withQuery } from "../shared/api.js";
+import { byId, fill } from "../shared/dom.js";
+import { cameraButton, dropZone, fileButton, PHOTO_TYPES } from "../shared/picker.js";
+import { regionalList } from "../shared/regional.js";
 import { CornerHandles } from "./corners.js";
-import { byId, fill } from "./dom.js";
-import { modelQuery, onModelChosen } from "./models.js";
-import { cameraButton, dropZone, fileButton, PHOTO_TYPES } from "./picker.js";
 import { PlotPanel } from "./plot-panel.js";
-import { regionalList } from "./regional.js";
 import { ThresholdSlider } from "./threshold.js";
 
 const BAD_FRAME = "Those corners don't outline a frame. Keep all four well apart, with no dent.";

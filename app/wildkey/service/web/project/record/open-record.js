@@ -1,8 +1,8 @@
 // The record that is being checked: sending its edits in order, and noticing what others did meanwhile.
 
-import { request } from "../api.js";
-import { saving } from "./saving.js";
-import { events, post } from "./state.js";
+import { request } from "../../shared/api.js";
+import { saving } from "../saving.js";
+import { events, post } from "../state.js";
 
 const TIME_TO_NOTICE = 1500; // milliseconds; an edit sooner after another's change was made without seeing it
 

@@ -1,6 +1,6 @@
 // The plot's photo under the species map, the chosen species' boxes and the frame.
 
-import { el, fill, svg } from "./dom.js";
+import { el, fill, svg } from "../shared/dom.js";
 import { mapShapes, outline } from "./map-shapes.js";
 
 let masks = 0;

@@ -1,6 +1,6 @@
 // The species that a model knows, and searching them.
 
-import { request, withQuery } from "./api.js";
+import { request, withQuery } from "../shared/api.js";
 
 /** Equal for texts that differ only in case, accents and spacing. */
 const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().trim().split(/\s+/).join(" ");

@@ -33,6 +33,12 @@ export const isTyping = () =>
 /** A control under its label. */
 export const field = (label, control) => el("label", { class: "field" }, label, control);
 
+export const toggle = (label, checkbox) => el("label", { class: "toggle" }, checkbox, label);
+
+/** The rows of a `dl`, from pairs of a name and a value. A name without a value is left out. */
+export const factRows = (pairs) =>
+  pairs.filter(([, value]) => value).map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]);
+
 /** Rebuilds part of the page. The focus returns to the control with the same `data-control`, or else to `fallback`. */
 export function keepingFocus(container, fallback, rebuild) {
   const focused = container.contains(document.activeElement) && document.activeElement;

@@ -1,9 +1,9 @@
 // Who decided what about a record and when, and taking a decision back.
 
-import { el, fill, keepingFocus } from "../dom.js";
-import { person, when } from "../words.js";
-import { decision } from "./controls.js";
-import { takeBack } from "./saving.js";
+import { el, fill, keepingFocus } from "../../shared/dom.js";
+import { person, when } from "../../shared/words.js";
+import { decision } from "../controls.js";
+import { takeBack } from "../saving.js";
 
 export function historyCard(open) {
   const [title, list] = [

@@ -1,13 +1,13 @@
 // The Fungi page: gathering one specimen's photos and sending them.
 
-import { Activity } from "./activity.js";
-import { request, withQuery } from "./api.js";
+import { modelQuery, onModelChosen } from "../models/served.js";
+import { Activity } from "../shared/activity.js";
+import { request, withQuery } from "../shared/api.js";
+import { byId, el, fill, isTyping } from "../shared/dom.js";
+import { cameraButton, dropZone, fileButton, PHOTO_TYPES } from "../shared/picker.js";
+import { regionalList } from "../shared/regional.js";
 import { circumstances } from "./circumstances.js";
-import { byId, el, fill, isTyping } from "./dom.js";
 import { fungiAnswer } from "./fungi-answer.js";
-import { modelQuery, onModelChosen } from "./models.js";
-import { cameraButton, dropZone, fileButton, PHOTO_TYPES } from "./picker.js";
-import { regionalList } from "./regional.js";
 
 const LONGEST_NAME = 90; // characters; the service shortens much longer ones
 

@@ -1,14 +1,14 @@
 // Checking a plot. Each edit goes to the service, and the list on show is always the service's.
 
-import { CornerHandles } from "../corners.js";
-import { el, fill, keepingFocus } from "../dom.js";
-import { PlotPanel } from "../plot-panel.js";
-import { ThresholdSlider } from "../threshold.js";
-import { person, when } from "../words.js";
-import { decision } from "./controls.js";
-import { NameSearch } from "./name-search.js";
-import { loadPhoto } from "./photos.js";
-import { mayChange } from "./state.js";
+import { CornerHandles } from "../../plots/corners.js";
+import { PlotPanel } from "../../plots/plot-panel.js";
+import { ThresholdSlider } from "../../plots/threshold.js";
+import { el, fill, keepingFocus } from "../../shared/dom.js";
+import { person, when } from "../../shared/words.js";
+import { decision } from "../controls.js";
+import { NameSearch } from "../name-search.js";
+import { loadPhoto } from "../photos.js";
+import { mayChange } from "../state.js";
 
 /** `finish` saves an edit and goes on to the next record. */
 export function plotView(open, { finish, signal, sideActions }) {

@@ -1,9 +1,9 @@
 // The gallery's grid of records, and which of them are selected.
 
-import { el, fill, keepingFocus } from "../dom.js";
-import { count, probability } from "../words.js";
-import { standing } from "./controls.js";
-import { thumbnail } from "./photos.js";
+import { el, fill, keepingFocus } from "../../shared/dom.js";
+import { count, probability } from "../../shared/words.js";
+import { standing } from "../controls.js";
+import { thumbnail } from "../photos.js";
 
 const NAMES_SHOWN = 2;
 

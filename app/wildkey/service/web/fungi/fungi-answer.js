@@ -1,9 +1,9 @@
 // The panel that shows one fungus's answer. Nothing in it may suggest that a fungus is safe to eat.
 
+import { el, outsideLink } from "../shared/dom.js";
+import { regionalReport } from "../shared/regional.js";
+import { count, modelLabel, probability, taxonLabel } from "../shared/words.js";
 import { priorReport } from "./circumstances.js";
-import { el, outsideLink } from "./dom.js";
-import { regionalReport } from "./regional.js";
-import { count, modelLabel, probability, taxonLabel } from "./words.js";
 
 export function fungiAnswer(answer, wereFactsGiven) {
   const { verdict, unfamiliar } = answer;

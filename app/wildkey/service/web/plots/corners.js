@@ -1,6 +1,6 @@
 // The frame's four handles, moved by pointer or by arrow keys.
 
-import { el } from "./dom.js";
+import { el } from "../shared/dom.js";
 
 const NAMES = ["Top left", "Top right", "Bottom right", "Bottom left"];
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
