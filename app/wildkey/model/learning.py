@@ -1,5 +1,7 @@
 """Adding labelled photos to a bundle's references: embedded in a stream, keeping only what fitting needs."""
 
+import hashlib
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from wildkey.base.errors import PhotoError
+from wildkey.base.errors import InputError, PhotoError
 from wildkey.base.ticket import Ticket
 from wildkey.engine.embedder import BackboneSource, Embedder
 from wildkey.engine.engine import Engine
@@ -18,6 +20,7 @@ from wildkey.model.bundle import Bundle
 from wildkey.model.features import FeatureSet, read_features
 from wildkey.model.ground import ground_pictures
 from wildkey.model.references import Embeddings, PhotoNote, References
+from wildkey.photos.marks import Mark, PixelBox, view_of_box
 from wildkey.photos.photo import Photo
 
 _THUMBNAIL_SIDE = 192
@@ -29,6 +32,7 @@ class LabelledPhoto:
     path: str
     label: int
     note: PhotoNote  # its digest is filled in when the photo is read
+    mark: Mark | None = None  # where the species grows, if the photo shows a whole plot
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Embedded:
     digest: str
     features: list[NDArray[np.float32]]  # [views, dimensions], for each feature set
     thumbnail: bytes | None = None
+    cut_from: str = ""
+    box: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,10 +52,20 @@ class Added:
 
 
 def embed_photos(
-    bundle: Bundle, paths: Sequence[str], engine: Engine, *, thumbnails: bool = False, ray: str | None = None
+    bundle: Bundle,
+    photos: Sequence[str | LabelledPhoto],
+    engine: Engine,
+    *,
+    thumbnails: bool = False,
+    ray: str | None = None,
 ) -> Iterator[Embedded | PhotoError]:
-    worker = partial(_PhotoEmbedder, bundle.backbone_sources, bundle.recipe.feature_sets, thumbnails, len(paths))
-    return map_jobs(worker, paths, engine, ray)
+    """Photos may be given by their paths. Of one with a mark, only the marked plant is embedded."""
+    recipe, jobs = bundle.recipe, [(each, None) if isinstance(each, str) else (each.path, each.mark) for each in photos]
+    if recipe.task != "plants" and any(mark for _, mark in jobs):
+        raise InputError("Only a plants bundle learns from boxes and points.")
+    grid = max(recipe.tiling.grids)
+    worker = partial(_PhotoEmbedder, bundle.backbone_sources, recipe.feature_sets, grid, thumbnails, len(photos))
+    return map_jobs(worker, jobs, engine, ray)
 
 
 def add_references(bundle: Bundle, photos: Sequence[LabelledPhoto], embedded: Iterable[Embedded | PhotoError]) -> Added:
@@ -76,7 +92,7 @@ def add_references(bundle: Bundle, photos: Sequence[LabelledPhoto], embedded: It
             notes[at] = notes[at].completed_by(photo.note)
             repeated.append(photo.path)
             continue
-        notes.append(photo.note._replace(digest=result.digest))
+        notes.append(photo.note._replace(digest=result.digest, cut_from=result.cut_from, box=result.box))
         labels.append(photo.label)
         for store, features in zip(growing, result.features, strict=True):
             store.append(torch.from_numpy(features))
@@ -102,23 +118,47 @@ class _PhotoEmbedder:
         self,
         sources: Sequence[BackboneSource],
         feature_sets: Sequence[FeatureSet],
+        grid: int,
         thumbnails: bool,
         photo_count: int,
         engine: Engine,
     ) -> None:
-        self._embedder, self._thumbnails = Embedder(engine, sources), thumbnails
+        self._embedder, self._grid, self._thumbnails = Embedder(engine, sources), grid, thumbnails
         self._views = list(dict.fromkeys(view for each in feature_sets for view in each.training_views))
         self._wanted = [(each, [self._views.index(view) for view in each.training_views]) for each in feature_sets]
         self._embedder.prepare_for(photo_count)
 
-    def __call__(self, path: str, ticket: Ticket) -> Embedded | PhotoError:
+    def __call__(self, job: tuple[str, Mark | None], ticket: Ticket) -> Embedded | PhotoError:
+        path, mark = job
         try:
             photo = Photo.of(path, self._embedder.engine.settings)
-            with self._embedder.open_views([photo], self._views, ticket) as reading:
-                features = [each[0].cpu().numpy() for each in read_features(reading, self._wanted)]
-            return Embedded(photo.digest, features, photo.thumbnail(_THUMBNAIL_SIDE) if self._thumbnails else None)
+            return self._marked(photo, mark, ticket) if mark else self._whole(photo, ticket)
         except PhotoError as error:
             return error
+
+    def _whole(self, photo: Photo, ticket: Ticket) -> Embedded:
+        features = self._features(photo, (0, 0, *photo.size), ticket)
+        return Embedded(photo.digest, features, photo.thumbnail(_THUMBNAIL_SIDE) if self._thumbnails else None)
+
+    def _marked(self, photo: Photo, mark: Mark, ticket: Ticket) -> Embedded:
+        try:
+            box = mark.box_in(*photo.size, self._grid)
+        except InputError as error:
+            raise PhotoError(photo.name, str(error).rstrip(".")) from None
+        features, box_text = self._features(photo, box, ticket), ",".join(map(str, box))
+        digest = hashlib.sha256(f"{photo.digest} {box_text}".encode()).hexdigest()
+        thumbnail = self._thumbnail(photo, box, ticket) if self._thumbnails else None
+        return Embedded(digest, features, thumbnail, photo.digest, box_text)
+
+    def _features(self, photo: Photo, box: PixelBox, ticket: Ticket) -> list[NDArray[np.float32]]:
+        with self._embedder.open([photo], [[view_of_box(view, box) for view in self._views]], ticket) as reading:
+            return [each[0].cpu().numpy() for each in read_features(reading, self._wanted)]
+
+    def _thumbnail(self, photo: Photo, box: PixelBox, ticket: Ticket) -> bytes:
+        engine = self._embedder.engine
+        with engine.decoding_pixels.claim(photo.decoding_pixels(1), ticket):
+            photo.image().crop(box).save(plant := io.BytesIO(), "BMP")
+        return Photo.of(plant.getvalue(), engine.settings).thumbnail(_THUMBNAIL_SIDE)
 
 
 class _Growing:

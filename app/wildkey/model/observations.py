@@ -39,7 +39,8 @@ def number_observations(references: References) -> Tensor:
     first_of: dict[tuple[int, str], int] = {}
     keys = zip(references.labels.tolist(), references.notes, strict=True)
     joined_to = [
-        first_of.setdefault((label, note.observation_id or note.digest), at) for at, (label, note) in enumerate(keys)
+        first_of.setdefault((label, note.cut_from or note.observation_id or note.digest), at)
+        for at, (label, note) in enumerate(keys)
     ]
 
     def first_photo(photo: int) -> int:

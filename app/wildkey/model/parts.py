@@ -8,6 +8,7 @@ from wildkey.photos.regions import View
 
 MAX_GRID = 24
 MAX_OVERLAP = 0.9
+USUAL_MARGIN = 0.7
 
 Grid = Annotated[int, Field(ge=1, le=MAX_GRID)]
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -18,7 +18,7 @@ _ID_DIGITS = 14
 class PhotoNote(NamedTuple):
     """What a bundle knows about one reference photo. It never holds a find's day or coordinates."""
 
-    digest: str  # the file's SHA-256
+    digest: str  # the file's SHA-256; for a box, that of the file's digest and the box
     observation_id: str = ""
     author: str = ""
     license: str = ""
@@ -29,6 +29,8 @@ class PhotoNote(NamedTuple):
     cell: int | None = None  # of the coarse grid in `seasons_and_places`
     habitat: str = ""
     substrate: str = ""
+    cut_from: str = ""  # for a box in a plot, the SHA-256 of the plot's photo
+    box: str = ""  # and its left, top, right and bottom in pixels, joined by commas
 
     @property
     def id(self) -> str:

@@ -3,6 +3,7 @@
 from pydantic import BaseModel, Field
 
 from wildkey.model.info import ModelInfo, RegionalReport
+from wildkey.model.parts import USUAL_MARGIN
 from wildkey.taxonomy.taxa import Taxon, TaxonKey
 
 
@@ -12,6 +13,9 @@ class PlotSpecies(Taxon):
         description="Left, top, right and bottom in the upright photo's pixels, best first."
     )
     area_share: float = Field(description="The share of the plot where this species scores best. Not cover.")
+    borderline: bool = Field(
+        False, description="So near the threshold that a slightly different photo could put it on the other side."
+    )
 
 
 class GroupSummary(BaseModel):
@@ -38,6 +42,9 @@ class PlotSettings(BaseModel):
     threshold: float
     top_k: int | None
     tiles: int
+    margin: float = Field(
+        USUAL_MARGIN, description="A score is borderline within this distance of the threshold, in log odds."
+    )
     blended_visits: int = Field(1, description="How many visits to the plot were blended into the scores.")
 
 

@@ -1,5 +1,6 @@
 """Deciding which candidates make a plot's species list, and summing that list up."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypedDict
@@ -27,11 +28,23 @@ def listed_count(descending_scores: Sequence[float], threshold: float, top_k: in
     return len(descending_scores[:passing][:top_k])
 
 
+def log_odds(score: float) -> float:
+    """The scale on which reframing moves low and high scores alike. Answers tell nothing of its far ends."""
+    score = min(max(score, RUNNER_UP_SCORE), 1 - RUNNER_UP_SCORE)
+    return math.log(score / (1 - score))
+
+
 def decide(candidates: Sequence[PlotSpecies], area: PlotMap, settings: PlotSettings) -> PlotDecision:
     """`area` refers to the candidates by position."""
     order = sorted(range(len(candidates)), key=lambda position: -candidates[position].score)
     ranked = [candidates[position] for position in order]
-    present = ranked[: listed_count([species.score for species in ranked], settings.threshold, settings.top_k)]
+    scores = [species.score for species in ranked]
+    count = listed_count(scores, settings.threshold, settings.top_k)
+    ranked = [
+        species if species.borderline == is_near else species.model_copy(update={"borderline": is_near})
+        for species, is_near in zip(ranked, _borderline(scores, count, settings), strict=True)
+    ]
+    present = ranked[:count]
     if order != sorted(order):
         rank_of = {position: rank for rank, position in enumerate(order)}
         area = area.model_copy(update={"cells": [rank_of.get(cell, -1) for cell in area.cells]})
@@ -44,6 +57,16 @@ def decide(candidates: Sequence[PlotSpecies], area: PlotMap, settings: PlotSetti
         map=area,
         settings=settings,
     )
+
+
+def _borderline(descending_scores: Sequence[float], listed: int, settings: PlotSettings) -> list[bool]:
+    """Where `top_k` ends the list, a species must also beat the nearest one on the other side."""
+    to_stay = max([settings.threshold, *descending_scores[listed : listed + 1]])
+    to_enter = descending_scores[listed - 1] if listed == settings.top_k else settings.threshold
+    return [
+        abs(log_odds(score) - log_odds(to_stay if rank < listed else to_enter)) < settings.margin
+        for rank, score in enumerate(descending_scores)
+    ]
 
 
 def _groups(present: Sequence[PlotSpecies], rank: str) -> list[GroupSummary]:

@@ -1,0 +1,42 @@
+"""Telling real change in a plot's species list from what a slightly different photo would have done."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from wildkey.plots.answer import PlotAnswer, PlotSpecies
+from wildkey.plots.decision import log_odds
+from wildkey.taxonomy.taxa import TaxonKey
+
+Verdict = Literal["gained", "lost", "uncertain", "kept"]
+
+
+@dataclass(frozen=True)
+class SpeciesChange:
+    species: PlotSpecies  # as the later visit has it, or else the earlier one
+    verdict: Verdict  # `uncertain`: only one visit lists it, but reframing could explain that
+    score_before: float  # 0 where the visit has it neither listed nor as a runner-up
+    score_after: float
+
+
+def compare_visits(before: PlotAnswer, after: PlotAnswer) -> list[SpeciesChange]:
+    """Every species that either visit lists, those of the later one first. Both must come from one model."""
+    listed_before, listed_after = ({species.key: species for species in each.species} for each in (before, after))
+    scores_before, scores_after = _scores(before), _scores(after)
+    needed = before.settings.margin + after.settings.margin
+    changes = []
+    for key, species in (listed_after | listed_before | listed_after).items():
+        earlier, later = scores_before.get(key, 0.0), scores_after.get(key, 0.0)
+        rise = log_odds(later) - log_odds(earlier)
+        verdict: Verdict = "uncertain"
+        if key in listed_before and key in listed_after:
+            verdict = "kept"
+        elif key in listed_after and rise > needed:
+            verdict = "gained"
+        elif key in listed_before and -rise > needed:
+            verdict = "lost"
+        changes.append(SpeciesChange(species, verdict, earlier, later))
+    return changes
+
+
+def _scores(answer: PlotAnswer) -> dict[TaxonKey, float]:
+    return {key: species.score for key, species in answer.candidates.items()}
