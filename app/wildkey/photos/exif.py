@@ -76,6 +76,14 @@ def coordinate_uncertainty(exif: Image.Exif) -> float | None:
     return None
 
 
+def camera(exif: Image.Exif) -> str:
+    """Make, model and serial number, as far as they are stated."""
+    with suppress(*_DAMAGE):
+        notes = exif.get(Base.Make), exif.get(Base.Model), exif.get_ifd(IFD.Exif).get(Base.BodySerialNumber)
+        return " ".join(filter(None, map(_text, notes)))
+    return ""
+
+
 def _stamp(exif: Image.Exif) -> list[int]:
     """The numbers from year to second, as far as they are filled in."""
     stamp = _text(exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal])

@@ -100,6 +100,11 @@ class Photo:
         """How far off the camera says that `coordinates` may be, in metres."""
         return exif.coordinate_uncertainty(self._exif)
 
+    @property
+    def camera(self) -> str:
+        """Tells cameras apart. It is empty where the photo doesn't say which took it."""
+        return exif.camera(self._exif)
+
     def decoding_pixels(self, reduction: int) -> int:
         """How many pixels decoding holds at its peak. Only a whole baseline JPEG shrinks as it is read."""
         return self._stored_pixels // (min(reduction, 8) if self._shrinks_as_read else 1) ** 2

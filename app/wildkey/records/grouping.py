@@ -26,6 +26,7 @@ class Shot:
     time: datetime
     coordinates: tuple[float, float] | None = None
     uncertainty: float = 0.0
+    camera: str = ""
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,12 @@ class Grouping:
     longest_pause: float = USUAL_PAUSE
 
     def specimens(self, photos: Iterable[Path]) -> list[list[Path]]:
-        """Each folder is grouped by itself, since two people's cameras may run at once."""
-        shots: dict[Path, list[Shot]] = defaultdict(list)
+        """Each camera in each folder is grouped by itself, since two people may take photos at once."""
+        shots: dict[tuple[Path, str], list[Shot]] = defaultdict(list)
         alone = []
         for path in photos:
             if shot := self._shot(path):
-                shots[path.parent].append(shot)
+                shots[path.parent, shot.camera].append(shot)
             else:
                 alone.append([path])
         if alone:
@@ -70,7 +71,8 @@ class Grouping:
             return None
         if photo.taken_at is None:
             return None
-        return Shot(path, photo.taken_at.replace(tzinfo=None), photo.coordinates, photo.coordinate_uncertainty or 0)
+        time = photo.taken_at.replace(tzinfo=None)
+        return Shot(path, time, photo.coordinates, photo.coordinate_uncertainty or 0, photo.camera)
 
 
 def _is_near(group: list[Shot], shot: Shot) -> bool:
