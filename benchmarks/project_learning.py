@@ -30,7 +30,8 @@ from wildkey.model.saving import save_bundle
 from wildkey.model.storage import open_bundle
 from wildkey.project.answering import Answerer
 from wildkey.project.changes import Change
-from wildkey.project.checking import Edit, Seen, edit_records
+from wildkey.project.checking import edit_records
+from wildkey.project.edits import Edit, Seen
 from wildkey.project.gallery import Search, gallery
 from wildkey.project.intake import Intake
 from wildkey.project.learning import bundle_in_use, learn_into_own_bundle

@@ -9,7 +9,8 @@ from PIL import Image
 
 from kit import draw, encode, wait_until
 from wildkey.project.changes import Change
-from wildkey.project.checking import Edit, Seen, edit_records
+from wildkey.project.checking import edit_records
+from wildkey.project.edits import Edit, Seen
 from wildkey.project.entries import entry_by_number
 from wildkey.project.gallery import Filter, record_numbers
 from wildkey.project.names import NameIndex, Names

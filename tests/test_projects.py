@@ -391,7 +391,9 @@ def test_a_migration_happens_whole_or_not_at_all_and_a_later_format_is_refused(f
 def test_topics_and_kinds_of_a_later_wildkey_are_passed_over(foray):
     before = entries(foray)[0]
     with foray.writing() as database:
-        (change := Change(database, "Ann")).decide(before.number, "cover", {"code": "2a"}, "poa annua")
-        database.execute("INSERT INTO answers VALUES (NULL, 1, 'cover', ?, 'm', 'v', '', '[]', x'00')", (before.basis,))
+        (change := Change(database, "Ann")).decide(before.number, "height", {"cm": 20}, "poa annua")
+        database.execute(
+            "INSERT INTO answers VALUES (NULL, 1, 'height', ?, 'm', 'v', '', '[]', x'00')", (before.basis,)
+        )
         view = view_of(database, after := change.settle(before.number))
-    assert (after.choices, after.answer, view.history[0].text) == (before.choices, before.answer, "Changed the cover.")
+    assert (after.choices, after.answer, view.history[0].text) == (before.choices, before.answer, "Changed the height.")

@@ -1,8 +1,9 @@
 """Writing people's decisions, and taking them back."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from sqlite3 import Connection
+from typing import NamedTuple
 from uuid import UUID
 
 from pydantic_core import to_json
@@ -11,6 +12,21 @@ from wildkey.project.entries import Entry, entry_by_number
 from wildkey.project.errors import ConflictError, NotFoundError
 from wildkey.project.facts import now
 from wildkey.project.summaries import refresh
+
+
+class Decided(NamedTuple):
+    topic: str
+    value: object
+    subject: str = ""
+    photo: str | None = None
+
+    @classmethod
+    def differences(
+        cls, topic: str, before: Mapping[str, object], after: Mapping[str, object], photo: str | None = None
+    ) -> Iterator["Decided"]:
+        """The decisions that lead from one value for each subject to another."""
+        changed = (subject for subject in {**before, **after} if before.get(subject) != after.get(subject))
+        return (cls(topic, after.get(subject), subject, photo) for subject in changed)
 
 
 @dataclass
@@ -22,10 +38,11 @@ class Change:
     at: str = field(default_factory=now)
     id: int | None = None
 
-    def decide(self, record: int, topic: str, value: object, subject: str = "") -> None:
+    def decide(self, record: int, topic: str, value: object, subject: str = "", photo: str | None = None) -> None:
         """`topic` is a field of `Choices`. Call `settle` after a record's last decision."""
-        row = self.stored_id(), record, topic, subject, to_json(value, exclude_none=True).decode()
-        self.database.execute("INSERT INTO decisions (change, record, topic, subject, value) VALUES (?,?,?,?,?)", row)
+        row = self.stored_id(), record, topic, subject, photo, to_json(value, exclude_none=True).decode()
+        query = "INSERT INTO decisions (change, record, topic, subject, photo, value) VALUES (?, ?, ?, ?, ?, ?)"
+        self.database.execute(query, row)
 
     def settle(self, record: int) -> Entry:
         query = "UPDATE records SET revision = revision + 1, decided_revision = revision + 1 WHERE id = ?"

@@ -11,11 +11,15 @@ from uuid import UUID
 
 from pydantic import JsonValue
 
+from wildkey.base.errors import InputError
 from wildkey.photos.regions import Point
+from wildkey.plots.answer import PlotAnswer
 from wildkey.project.answers import Answer, StoredAnswer, read_answers
 from wildkey.project.errors import NotFoundError
 from wildkey.project.facts import TASK_OF, Choices, Kind, NamedPhoto, Origin, Place, StoredPhoto
+from wildkey.project.plot_lists import ListedSpecies, species_list, under_threshold
 from wildkey.records.details import Details
+from wildkey.taxonomy.taxa import Taxon
 
 Status = Literal["waiting", "failed", "unchecked", "checked", "set_aside"]
 
@@ -115,6 +119,25 @@ class Entry:
     def answer(self) -> Answer | None:
         return self.current.answer if self.current else None
 
+    @cached_property
+    def plot_answer(self) -> PlotAnswer | None:
+        """Under the person's threshold."""
+        return under_threshold(self.answer, self.choices.threshold) if isinstance(self.answer, PlotAnswer) else None
+
+    @cached_property
+    def plot_list(self) -> list[ListedSpecies]:
+        """The list that checking would now settle, and the runners-up."""
+        return species_list(self.plot_answer, self.choices, self.deciders("abundance"))
+
+    @property
+    def taxa(self) -> list[Taxon]:
+        """The person's name or list, or else the model's."""
+        if self.choices.checked:
+            return self.choices.checked.taxa
+        if isinstance(answer := self.plot_answer or self.answer, PlotAnswer):
+            return list(answer.species)
+        return [answer.predictions[0]] if answer and not answer.unfamiliar else []
+
     @property
     def answer_as_checked(self) -> StoredAnswer | None:
         """The one that the person saw, for a checked record."""
@@ -140,9 +163,22 @@ class Entry:
         """Whether a person ever changed its photos or its frame."""
         return any(each.topic in ("photos", "corners") for each in self.decisions)
 
-    def last_decision(self, topic: str | None = None) -> Decision | None:
-        standing = (each for each in reversed(self.decisions) if each.taken_back_at is None)
-        return next((each for each in standing if topic in (None, each.topic)), None)
+    def standing(self, topic: str) -> dict[str, Decision]:
+        """The decision that holds for each of a topic's subjects."""
+        return {each.subject: each for each in self.decisions if each.topic == topic and each.taken_back_at is None}
+
+    def last_decision(self, topic: str) -> Decision | None:
+        return self.standing(topic).get("")
+
+    def deciders(self, topic: str) -> dict[str, str]:
+        return {subject: decision.who for subject, decision in self.standing(topic).items()}
+
+    def plot_photo(self) -> StoredPhoto:
+        if self.kind != "plot":
+            raise InputError(f"This is only for plots, and {self.label} is none.")
+        if not self.files:
+            raise InputError(f"This needs the photo of {self.label}, which the project has no copy of.")
+        return next(iter(self.files.values()))
 
 
 def basis_of(photos: Iterable[NamedPhoto], corners: Sequence[Point] | None) -> str:

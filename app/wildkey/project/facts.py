@@ -5,8 +5,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from wildkey.base.errors import InputError
 from wildkey.model.info import Task
 from wildkey.photos.regions import Point
+from wildkey.records.abundance import GivenAbundance
 from wildkey.records.details import Details
 from wildkey.taxonomy.taxa import Taxon
 
@@ -45,6 +47,10 @@ class StoredPhoto(BaseModel):
     date: str | None = None
     taken_at: datetime.datetime | None = None
     place: Place | None = None
+
+    def check_inside(self, x: float, y: float, field: str) -> None:
+        if not (0 <= x <= self.width and 0 <= y <= self.height):
+            raise InputError(f"{field}: each must lie inside the upright photo of {self.width} x {self.height} pixels.")
 
 
 class NamedPhoto(BaseModel):
@@ -85,6 +91,14 @@ class SpeciesChoice(BaseModel):
     is_present: bool
 
 
+class Mark(BaseModel):
+    """A box around a species, or a point on it, in the upright photo's pixels."""
+
+    taxon: Taxon
+    box: tuple[int, int, int, int] | None = Field(None, description="Left, top, right and bottom.")
+    point: tuple[int, int] | None = None
+
+
 class Choices(BaseModel):
     """The decisions that hold on one record. Each field is a topic, and None means undecided."""
 
@@ -101,7 +115,10 @@ class Choices(BaseModel):
     place: Place | None = None
     corners: list[Point] | None = None  # empty for the whole photo
     threshold: float | None = None
-    species: dict[str, SpeciesChoice] = {}  # by subject
+    # These topics have a decision for each subject.
+    species: dict[str, SpeciesChoice] = {}
+    abundance: dict[str, GivenAbundance] = {}
+    marks: dict[str, Mark] = {}
 
 
 def now() -> str:

@@ -7,10 +7,16 @@ from pydantic import BaseModel, Field
 
 from wildkey.plots.answer import PlotAnswer, PlotSpecies
 from wildkey.plots.decision import decide
-from wildkey.project.facts import SpeciesChoice
+from wildkey.project.facts import Choices, SpeciesChoice
+from wildkey.records.abundance import Abundance, GivenAbundance
 from wildkey.records.record import unscored
 from wildkey.taxonomy.names import name_key
 from wildkey.taxonomy.taxa import Taxon
+
+
+class AbundanceView(Abundance):
+    text: str = Field(description="As a person would type it.")
+    by: str = Field(description="Empty for a person who gave no name.")
 
 
 class ListedSpecies(BaseModel):
@@ -21,6 +27,8 @@ class ListedSpecies(BaseModel):
         description="Its position in the answer's `species` followed by `below_threshold`, as in the map's cells. "
         "Null for a species that a person added."
     )
+    is_borderline: bool = Field(False, description="A slightly different frame could change the model's mind.")
+    abundance: AbundanceView | None = Field(None, description="Only a listed species has one.")
 
 
 def under_threshold(answer: PlotAnswer, threshold: float | None) -> PlotAnswer:
@@ -30,8 +38,23 @@ def under_threshold(answer: PlotAnswer, threshold: float | None) -> PlotAnswer:
     return answer.model_copy(update=decide(answer.species + answer.below_threshold, answer.map, settings))
 
 
-def species_list(answer: PlotAnswer | None, choices: Mapping[str, SpeciesChoice]) -> list[ListedSpecies]:
+def species_list(answer: PlotAnswer | None, choices: Choices, abundance_by: Mapping[str, str]) -> list[ListedSpecies]:
     """Every candidate, best first, and then the species that a person added."""
+    species = _chosen(answer, choices.species)
+    add_abundance([each for each in species if each.is_listed], choices, abundance_by)
+    return species
+
+
+def add_abundance(species: Sequence[ListedSpecies], choices: Choices, given_by: Mapping[str, str]) -> None:
+    taxa = [each.taxon for each in species]
+    for subject, given in choices.abundance.items():
+        if (at := position_of(given.taxon, taxa)) is not None:
+            species[at].abundance = AbundanceView(
+                **vars(given.abundance), text=str(given.abundance), by=given_by[subject]
+            )
+
+
+def _chosen(answer: PlotAnswer | None, choices: Mapping[str, SpeciesChoice]) -> list[ListedSpecies]:
     candidates = candidates_of(answer)
     chosen: dict[int, SpeciesChoice] = {}
     added = []
@@ -64,7 +87,7 @@ def position_of(taxon: Taxon, among: Sequence[Taxon]) -> int | None:
     return next((at for at in found if among[at].class_id == taxon.class_id), found[0] if found else None)
 
 
-def subject_of(taxon: Taxon, answer: PlotAnswer | None, choices: Mapping[str, SpeciesChoice]) -> str:
+def subject_of(taxon: Taxon, answer: PlotAnswer | None, choices: Mapping[str, SpeciesChoice | GivenAbundance]) -> str:
     """What decisions on this species are filed under: the same as earlier ones, whatever it was then called."""
     candidates, name = candidates_of(answer), name_key(taxon.species)
     position = position_of(taxon, candidates)

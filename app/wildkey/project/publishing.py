@@ -14,11 +14,12 @@ from wildkey.project.answers import with_pictures
 from wildkey.project.entries import Entry, entry_by_number, find_photo
 from wildkey.project.facts import TASK_OF, Kind, StoredPhoto
 from wildkey.project.gallery import Filter, record_numbers
-from wildkey.project.plot_lists import under_threshold
+from wildkey.project.plot_lists import position_of, under_threshold
 from wildkey.project.store import Project
+from wildkey.records.abundance import GivenAbundance
 from wildkey.records.exports.output import PROJECT_FORMATS, SAVED_RUN_FORMATS, SUBMISSION_FORMATS, Output
 from wildkey.records.places import Disclosure
-from wildkey.records.record import ObservationRecord, PlotRecord, Record
+from wildkey.records.record import ObservationRecord, PlotRecord, Record, unscored
 from wildkey.records.species_names import SeenTaxa, SpeciesNames
 from wildkey.taxonomy.names import name_key
 from wildkey.taxonomy.taxa import Taxa
@@ -93,7 +94,12 @@ class Publication:
             answer = under_threshold(answer, check.threshold if check else entry.choices.threshold)
             if format == "pictures" and entry.files:
                 answer.preview = jpeg_uri(self._jpeg(next(iter(entry.files.values())), _PREVIEW_SIDE))
-        listed = {"plot_id": entry.plot_id, "answer": answer, "checked": check and check.taxa}
+        listed = {
+            "plot_id": entry.plot_id,
+            "answer": answer,
+            "checked": check and check.taxa,
+            "abundances": _abundances(entry),
+        }
         return self.disclosure.apply(PlotRecord.model_validate(facts | listed))
 
     def _published_photo(self, digest: str) -> bytes | None:
@@ -102,6 +108,13 @@ class Publication:
 
     def _jpeg(self, file: StoredPhoto, side: int) -> bytes:
         return self.project.photos.open(file, file.digest, self.limits).thumbnail(side)
+
+
+def _abundances(entry: Entry) -> list[GivenAbundance]:
+    """Those of the listed species, under the names on the list."""
+    taxa, given = entry.taxa, entry.choices.abundance.values()
+    found = ((position_of(each.taxon, taxa), each.abundance) for each in given)
+    return [GivenAbundance(taxon=unscored(taxa[at]), abundance=value) for at, value in found if at is not None]
 
 
 def _under_persons_name(names: SpeciesNames, record: Record) -> Record:

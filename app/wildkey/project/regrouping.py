@@ -6,7 +6,7 @@ from pathlib import PureWindowsPath
 
 from wildkey.base.errors import InputError
 from wildkey.project.changes import Change, check_revision
-from wildkey.project.checking import Seen
+from wildkey.project.edits import Seen
 from wildkey.project.entries import Entry, entry_by_number, entry_by_uid
 from wildkey.project.facts import NamedPhoto, Origin
 from wildkey.project.intake import insert_record

@@ -14,9 +14,8 @@ from wildkey.project.entries import Entry, Status, entry_by_number
 from wildkey.project.facts import TASK_OF, Kind
 from wildkey.project.format import run_script
 from wildkey.project.need import need_of
-from wildkey.project.plot_lists import under_threshold
 from wildkey.taxonomy.names import fold
-from wildkey.taxonomy.taxa import Taxa, Taxon
+from wildkey.taxonomy.taxa import Taxa
 
 # Each order has an index of its name, which also holds the two commonest filters.
 ORDERS = {
@@ -28,8 +27,10 @@ ORDERS = {
     "name": "name IS NULL, name, record",
 }
 
-_VERSION = "2"
-_TABLES = """
+IS_VISIT = "kind = 'plot' AND date IS NOT NULL AND status != 'set_aside'"
+
+_VERSION = "3"
+_TABLES = f"""
 DROP TABLE IF EXISTS summaries;
 DROP TABLE IF EXISTS cards;
 DROP TABLE IF EXISTS summary_names;
@@ -39,6 +40,7 @@ CREATE TABLE summaries (
     unfamiliar, teaches, has_files, answered_by, words
 );
 CREATE INDEX by_status ON summaries (kind, status);
+CREATE INDEX visits ON summaries (plot_id, date) WHERE {IS_VISIT};
 CREATE TABLE cards (record INTEGER PRIMARY KEY, card);
 CREATE TABLE summary_names (record INTEGER, name TEXT, kind, status, PRIMARY KEY (record, name)) WITHOUT ROWID;
 CREATE INDEX records_of_name ON summary_names (name, kind, status);
@@ -77,7 +79,7 @@ def card_of(entry: Entry) -> Card:
     answer, check = entry.answer, entry.choices.checked and entry.last_decision("checked")
     fungus = answer if isinstance(answer, FungiAnswer) else None
     guess = fungus.predictions[0] if fungus and not fungus.unfamiliar else None
-    need, taxa = need_of(answer), _taxa(entry)
+    need, taxa = need_of(answer), entry.taxa
     if entry.kind == "observation" and check:
         is_poisonous = any(taxon.known_poisonous for taxon in Taxa(taxa).with_known_poisons())
     else:
@@ -121,7 +123,7 @@ def refresh(database: Connection, number: int) -> Entry:
     if not entry.exists:
         return entry
     card, details = card_of(entry), entry.details
-    common_names = [taxon.common_name or "" for taxon in _taxa(entry)]
+    common_names = [taxon.common_name or "" for taxon in entry.taxa]
     words = [entry.label, entry.plot_id, *card.names, *common_names, *details.model_dump().values(), *entry.filenames]
     row = (
         *(number, card.kind, card.status, card.need, next(iter(card.names), None), card.probability, card.date),
@@ -155,11 +157,3 @@ def rebuild(database: Connection) -> None:
         if kind in TASK_OF:
             refresh(database, number)
     database.execute("INSERT OR REPLACE INTO about VALUES ('summaries', ?)", (_VERSION,))
-
-
-def _taxa(entry: Entry) -> list[Taxon]:
-    if entry.choices.checked:
-        return entry.choices.checked.taxa
-    if isinstance(answer := entry.answer, PlotAnswer):
-        return list(under_threshold(answer, entry.choices.threshold).species)
-    return [answer.predictions[0]] if answer and not answer.unfamiliar else []

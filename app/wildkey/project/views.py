@@ -1,27 +1,29 @@
 """One record with all that a person needs to check it."""
 
 import datetime
-import json
-from collections.abc import Iterator
-from itertools import groupby
 from sqlite3 import Connection
+from typing import Literal
+from uuid import UUID
 
 from pydantic import BaseModel, Field
 
-from wildkey.base.console import counted
 from wildkey.fungi.answer import FungiAnswer
+from wildkey.photos.regions import Point
 from wildkey.plots.answer import PlotAnswer
 from wildkey.plots.decision import RUNNER_UP_SCORE
-from wildkey.project.answers import StoredAnswer, with_pictures
-from wildkey.project.checking import check_of_plot, plot_answer, plot_list
-from wildkey.project.entries import Decision, Entry
-from wildkey.project.facts import Check, Place, SpeciesChoice
-from wildkey.project.plot_lists import ListedSpecies
+from wildkey.project.answers import with_pictures
+from wildkey.project.checking import check_of_plot
+from wildkey.project.entries import Entry, Status
+from wildkey.project.facts import Mark, Place
+from wildkey.project.history import Event, history_of
+from wildkey.project.plot_lists import ListedSpecies, add_abundance
 from wildkey.project.summaries import Card, card_of, teaches
+from wildkey.project.visits import earlier_visit
+from wildkey.records.abundance import Abundance
 from wildkey.records.details import Details
+from wildkey.records.record import unscored
+from wildkey.tables.cover import BRAUN_BLANQUET
 from wildkey.taxonomy.taxa import Taxon
-
-_LONGEST_QUOTE = 80
 
 
 class PhotoView(BaseModel):
@@ -32,13 +34,21 @@ class PhotoView(BaseModel):
     taken_at: datetime.datetime | None = None
 
 
-class Event(BaseModel):
-    at: str
-    text: str
-    who: str | None = Field(description="Null for a model's answer, and empty for a person who gave no name.")
-    change: int | None = Field(None, description="For taking it back.")
-    taken_back_at: str | None = None
-    taken_back_by: str | None = None
+class VisitView(BaseModel):
+    """A plot as it was on one day, to show beside another."""
+
+    uid: UUID
+    label: str
+    date: str | None
+    status: Status
+    photo: PhotoView | None
+    corners: list[Point] | None
+    species: list[ListedSpecies] = Field(description="The checked list, or else the model's.")
+
+
+class MarkView(Mark):
+    id: str
+    by: str
 
 
 class PlotView(BaseModel):
@@ -48,6 +58,9 @@ class PlotView(BaseModel):
     least_threshold: float = Field(description="Below this, no more species appear.")
     has_frame: bool = Field(description="False if the whole photo is surveyed.")
     differs_from_checked: bool = Field(description="It was edited since it was checked. The checked list still holds.")
+    codes: list[Abundance] = Field(description="The Braun-Blanquet scale.")
+    marks: list[MarkView] = Field(description="The boxes and points that teach the model.")
+    earlier: VisitView | None = Field(description="The last visit to the same plot on an earlier day.")
 
 
 class RecordView(Card):
@@ -68,16 +81,10 @@ class RecordView(Card):
 
 
 def view_of(database: Connection, entry: Entry) -> RecordView:
-    photos = [
-        PhotoView(id=file.digest, filename=each.filename, width=file.width, height=file.height, taken_at=file.taken_at)
-        if (file := entry.files.get(each.digest))
-        else PhotoView(id=None, filename=each.filename)
-        for each in entry.photos
-    ]
     return RecordView(
         **vars(card_of(entry)),
         exists=entry.exists,
-        photos=photos or [PhotoView(id=None, filename=name) for name in entry.filenames],
+        photos=_photos(entry),
         details=entry.details,
         place=entry.place,
         columns=entry.origin.columns,
@@ -91,9 +98,31 @@ def view_of(database: Connection, entry: Entry) -> RecordView:
     )
 
 
-def history_of(entry: Entry) -> list[Event]:
-    answers = [Event(at=each.at, text=_answer_text(each), who=None) for each in entry.answers]
-    return sorted([*answers, *_changes(entry)], key=lambda event: event.at)[::-1]
+def visit_of(entry: Entry) -> VisitView:
+    choice: Literal["accepted"] | None = "accepted" if entry.choices.checked else None
+    species = [
+        ListedSpecies(taxon=unscored(each), is_listed=True, choice=choice, candidate=None) for each in entry.taxa
+    ]
+    add_abundance(species, entry.choices, entry.deciders("abundance"))
+    return VisitView(
+        uid=entry.uid,
+        label=entry.label,
+        date=entry.date,
+        status=entry.status,
+        photo=next(iter(_photos(entry)), None),
+        corners=entry.corners,
+        species=species,
+    )
+
+
+def _photos(entry: Entry) -> list[PhotoView]:
+    photos = [
+        PhotoView(id=file.digest, filename=each.filename, width=file.width, height=file.height, taken_at=file.taken_at)
+        if (file := entry.files.get(each.digest))
+        else PhotoView(id=None, filename=each.filename)
+        for each in entry.photos
+    ]
+    return photos or [PhotoView(id=None, filename=name) for name in entry.filenames]
 
 
 def _own_references(database: Connection, answer: FungiAnswer) -> dict[str, str]:
@@ -104,64 +133,17 @@ def _own_references(database: Connection, answer: FungiAnswer) -> dict[str, str]
 
 
 def _plot_view(database: Connection, entry: Entry) -> PlotView:
-    answer, checked = plot_answer(entry), entry.choices.checked
+    answer, checked = entry.plot_answer, entry.choices.checked
     own = entry.answer.settings.threshold if isinstance(entry.answer, PlotAnswer) else None
+    earlier, marked_by = earlier_visit(database, entry), entry.deciders("marks")
     return PlotView(
         answer=answer and with_pictures(database, answer),
-        species=plot_list(entry),
+        species=entry.plot_list,
         model_threshold=own,
         least_threshold=RUNNER_UP_SCORE if own is None else min(own, RUNNER_UP_SCORE),
         has_frame=entry.corners is not None,
         differs_from_checked=checked is not None and not checked.is_like(check_of_plot(entry)),
+        codes=[Abundance(**each._asdict()) for each in BRAUN_BLANQUET.values()],
+        marks=[MarkView(**vars(mark), id=each, by=marked_by[each]) for each, mark in entry.choices.marks.items()],
+        earlier=visit_of(earlier) if earlier else None,
     )
-
-
-def _answer_text(stored: StoredAnswer) -> str:
-    model = f"The model {stored.model} {stored.model_version}" if stored.model else "The model"
-    match stored.answer:
-        case FungiAnswer(unfamiliar=True):
-            return f"{model} found it unfamiliar."
-        case FungiAnswer(predictions=[best, *_]):
-            return f"{model} suggested {best.species} ({best.probability:.0%})."
-        case PlotAnswer(species=species):
-            return f"{model} listed {len(species)} species."
-        case _:
-            return f"{model} gave no answer."
-
-
-def _changes(entry: Entry) -> Iterator[Event]:
-    for change, group in groupby(entry.decisions, lambda each: each.change):
-        first, *_ = decisions = list(group)
-        yield Event(
-            at=first.at,
-            text=" ".join(_decision_text(entry, each) for each in decisions),
-            who=first.who,
-            change=change,
-            taken_back_at=first.taken_back_at,
-            taken_back_by=first.taken_back_by,
-        )
-
-
-def _decision_text(entry: Entry, decision: Decision) -> str:
-    value, topic = json.loads(decision.value), decision.topic.replace("plot_id", "plot")
-    match topic, value:
-        case "checked", None:
-            return "Made it unchecked again."
-        case "checked", _:
-            taxa = Check.model_validate(value).taxa
-            return f"Checked a list of {len(taxa)} species." if entry.kind == "plot" else f"Named it {taxa[0].species}."
-        case "species", None:
-            return f"Left {decision.subject.partition('|')[0].capitalize()} to the threshold."
-        case "species", _:
-            choice = SpeciesChoice.model_validate(value)
-            return f"{'Accepted' if choice.is_present else 'Rejected'} {choice.taxon.species}."
-        case "set_aside", _:
-            return "Set it aside." if value else "Brought it back."
-        case "photos", _:
-            return f"Regrouped it, with {counted(len(value), 'photo')}." if value else "Joined it to another specimen."
-        case "corners", _:
-            return "Moved the frame." if value else "Chose the whole photo."
-        case _, str() | float() | int():
-            return f"Set the {topic} to “{str(value)[:_LONGEST_QUOTE]}”." if value != "" else f"Cleared the {topic}."
-        case _:
-            return f"Changed the {topic}."

@@ -11,7 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from wildkey.model.info import Task
 from wildkey.project.changes import Change, take_back
-from wildkey.project.checking import Edit, Seen, edit_records
+from wildkey.project.checking import edit_records
+from wildkey.project.edits import Edit, Revision, Seen
 from wildkey.project.entries import Entry, entry_by_number, entry_by_uid, find_photo
 from wildkey.project.errors import NotFoundError
 from wildkey.project.facts import KIND_OF, TASK_OF, Kind
@@ -36,7 +37,7 @@ router = project_router()
 
 
 class RecordEdit(Edit):
-    revision: int = Field(description="The record's, as the person saw it.")
+    revision: Revision
 
 
 class ManyEdits(Edit):
