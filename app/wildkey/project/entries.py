@@ -16,8 +16,8 @@ from wildkey.photos.regions import Point
 from wildkey.plots.answer import PlotAnswer
 from wildkey.project.answers import Answer, StoredAnswer, read_answers
 from wildkey.project.errors import NotFoundError
-from wildkey.project.facts import TASK_OF, Choices, Kind, NamedPhoto, Origin, Place, StoredPhoto
-from wildkey.project.plot_lists import ListedSpecies, species_list, under_threshold
+from wildkey.project.facts import TASK_OF, Choices, Kind, NamedMark, NamedPhoto, Origin, Place, StoredPhoto
+from wildkey.project.plot_lists import ListedSpecies, position_of, species_list, under_threshold
 from wildkey.records.details import Details
 from wildkey.taxonomy.taxa import Taxon
 
@@ -128,6 +128,12 @@ class Entry:
     def plot_list(self) -> list[ListedSpecies]:
         """The list that checking would now settle, and the runners-up."""
         return species_list(self.plot_answer, self.choices, self.deciders("abundance"))
+
+    @property
+    def teaching_marks(self) -> dict[str, NamedMark]:
+        """Those of a rejected species rest, until it is accepted again."""
+        rejected = [each.taxon for each in self.choices.species.values() if not each.is_present]
+        return {key: mark for key, mark in self.choices.marks.items() if position_of(mark.taxon, rejected) is None}
 
     @property
     def taxa(self) -> list[Taxon]:

@@ -91,7 +91,7 @@ class SpeciesChoice(BaseModel):
     is_present: bool
 
 
-class Mark(BaseModel):
+class NamedMark(BaseModel):
     """A box around a species, or a point on it, in the upright photo's pixels."""
 
     taxon: Taxon
@@ -118,7 +118,7 @@ class Choices(BaseModel):
     # These topics have a decision for each subject.
     species: dict[str, SpeciesChoice] = {}
     abundance: dict[str, GivenAbundance] = {}
-    marks: dict[str, Mark] = {}
+    marks: dict[str, NamedMark] = {}
 
 
 def now() -> str:

@@ -11,7 +11,7 @@ from wildkey.fungi.answer import FungiAnswer
 from wildkey.plots.answer import PlotAnswer
 from wildkey.project.answers import StoredAnswer
 from wildkey.project.entries import Decision, Entry
-from wildkey.project.facts import Check, Mark, SpeciesChoice
+from wildkey.project.facts import Check, NamedMark, SpeciesChoice
 from wildkey.records.abundance import GivenAbundance
 
 _LONGEST_QUOTE = 80
@@ -79,7 +79,7 @@ def _decision_text(entry: Entry, decision: Decision) -> str:
         case "marks", None:
             return "Removed a box or a point."
         case "marks", _:
-            mark = Mark.model_validate(value)
+            mark = NamedMark.model_validate(value)
             return f"Marked {mark.taxon.species} with a {'box' if mark.box else 'point'}."
         case "set_aside", _:
             return "Set it aside." if value else "Brought it back."

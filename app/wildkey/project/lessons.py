@@ -30,7 +30,8 @@ class LessonReport(BaseModel):
     version_after: str | None = Field(None, description="Null until the bundle is saved.")
     made_own_copy: bool = Field(False, description="Whether the project's own bundle began with this lesson.")
     taught: int = Field(0, description="Records that the model newly learned from.")
-    forgotten: int = Field(0, description="Photos that it dropped or relabelled, since their decisions changed.")
+    marks: int = Field(0, description="Boxes and points that became references.")
+    forgotten: int = Field(0, description="References that it dropped or relabelled, since their decisions changed.")
     new_species: list[str] = []
     threshold: float | None = None
     taught_plots: list[str] = []
@@ -39,12 +40,14 @@ class LessonReport(BaseModel):
 
     def lines(self) -> list[str]:
         lines = [f"Learned from {counted(self.taught, 'checked record')}."] * bool(self.taught)
+        if self.marks:
+            lines.append(f"Learned from {counted(self.marks, 'marked plant')}.")
         if self.forgotten:
             lines.append(f"Forgot what {counted(self.forgotten, 'photo')} had taught under decisions since changed.")
         lines += [f"New species: {some_of(self.new_species)}."] * bool(self.new_species)
         lines += [] if self.threshold is None else [f"The threshold is now {self.threshold:g}."]
         if (figures := self.held_out) is None:
-            return [*lines, "Too few records are checked to hold any out, so there are no figures before and after."]
+            return [*lines, "Too few checked records can be held out, so there are no figures before and after."]
         lines.append(
             f"On {counted(figures.records, 'checked record')} that neither model was taught, {figures.measure} "
             f"was {figures.before:.0%} before and is {figures.after:.0%} now."
@@ -80,7 +83,7 @@ def changed_since(database: Connection, kind: Kind, time: str) -> int:
     query = """
     SELECT count(DISTINCT record) FROM decisions JOIN records ON records.id = record
     JOIN changes ON changes.id = coalesce(taken_back_by, change)
-    WHERE kind = ? AND at > ? AND topic IN ('checked', 'set_aside', 'photos')
+    WHERE kind = ? AND at > ? AND topic IN ('checked', 'set_aside', 'photos', 'marks')
     """
     return database.execute(query, (kind, time)).fetchone()[0]
 

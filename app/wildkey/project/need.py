@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
-from wildkey.base.console import counted
 from wildkey.fungi.answer import FungiAnswer
 from wildkey.plots.answer import PlotAnswer
+from wildkey.plots.decision import log_odds
 
-_BORDERLINE = 0.15  # a score this near the threshold could as well have fallen on its other side
+_LEAST_MARGIN = 0.1  # in log odds
 _CLOSE_CALL = 0.2  # a lead in probability
 
 
@@ -40,8 +40,7 @@ def _of_fungus(answer: FungiAnswer) -> Need:
 def _of_plot(answer: PlotAnswer) -> Need:
     if not answer.species:
         return Need(1.0, "No species was detected.")
-    gaps = [abs(each.score - answer.settings.threshold) for each in answer.candidates.values()]
-    doubt = sum(math.exp(-((gap / _BORDERLINE) ** 2)) for gap in gaps)
-    near = sum(gap < _BORDERLINE for gap in gaps)
-    reason = f"{counted(near, 'score')} near the threshold." if near else "No score is near the threshold."
-    return Need(doubt / (1 + doubt), reason)
+    threshold, margin = log_odds(answer.settings.threshold), max(answer.settings.margin, _LEAST_MARGIN)
+    doubt = sum(math.exp(-(((log_odds(each.score) - threshold) / margin) ** 2)) for each in answer.candidates.values())
+    near = sum(each.borderline for each in answer.candidates.values())
+    return Need(doubt / (1 + doubt), f"{near or 'No'} species {'are' if near > 1 else 'is'} borderline.")

@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 
 from wildkey.base.errors import InputError
+from wildkey.photos.marks import Mark
 from wildkey.project.changes import Decided
 from wildkey.project.edits import MOST_MARKS, AboutSpecies, AbundanceEdit, Edit, MarkEdit
 from wildkey.project.entries import Entry
-from wildkey.project.facts import Mark, SpeciesChoice
+from wildkey.project.facts import NamedMark, SpeciesChoice
 from wildkey.project.names import Names
 from wildkey.project.plot_lists import candidates_of, subject_of
 from wildkey.records.abundance import GivenAbundance, parse_abundance
 from wildkey.taxonomy.taxa import Taxon
-
-_SMALLEST_BOX = 16  # pixels a side
 
 
 class SpeciesEditor:
@@ -67,14 +66,10 @@ class SpeciesEditor:
         """Its place is its id, so marking the same place again renames it."""
         photo, taxon = self._entry.plot_photo(), self._taxon(edit)
         numbers = [round(each) for each in edit.box or edit.point or ()]
-        xs, ys = sorted(numbers[::2]), sorted(numbers[1::2])
-        for x, y in zip(xs, ys, strict=True):
-            photo.check_inside(x, y, "marks")
-        if edit.point:
-            mark = Mark(taxon=taxon, point=(xs[0], ys[0]))
-        elif min(xs[1] - xs[0], ys[1] - ys[0]) < _SMALLEST_BOX:
-            raise InputError(f"marks: a box must be at least {_SMALLEST_BOX} pixels wide and high. Give a point.")
-        else:
-            mark = Mark(taxon=taxon, box=(xs[0], ys[0], xs[1], ys[1]))
-        self._marks[",".join(map(str, mark.box or mark.point or ()))] = mark
+        try:
+            box = Mark(tuple(numbers)).box_in(photo.width, photo.height, grid=1)
+        except InputError as error:
+            raise InputError(f"marks: {error}.") from None
+        mark = NamedMark(taxon=taxon, box=box) if edit.box else NamedMark(taxon=taxon, point=(numbers[0], numbers[1]))
+        self._marks[",".join(map(str, mark.box or numbers))] = mark
         self._choose(taxon, True)

@@ -32,9 +32,8 @@ class ListedSpecies(BaseModel):
 
 
 def under_threshold(answer: PlotAnswer, threshold: float | None) -> PlotAnswer:
-    if threshold is None:
-        return answer
-    settings = answer.settings.model_copy(update={"threshold": threshold})
+    """Without a threshold it is decided again too, since older answers don't say which species are borderline."""
+    settings = answer.settings if threshold is None else answer.settings.model_copy(update={"threshold": threshold})
     return answer.model_copy(update=decide(answer.species + answer.below_threshold, answer.map, settings))
 
 
@@ -70,6 +69,7 @@ def _chosen(answer: PlotAnswer | None, choices: Mapping[str, SpeciesChoice]) -> 
             is_listed=chosen[at].is_present if at in chosen else at < passing,
             choice=None if at not in chosen else "accepted" if chosen[at].is_present else "rejected",
             candidate=at,
+            is_borderline=species.borderline,
         )
         for at, species in enumerate(candidates)
     ] + added

@@ -91,7 +91,8 @@ class Publication:
             named = {"answer": answer, "checked": check and check.taxa[0]}
             return self.disclosure.apply(ObservationRecord.model_validate(facts | named))
         if isinstance(answer, PlotAnswer):
-            answer = under_threshold(answer, check.threshold if check else entry.choices.threshold)
+            if (threshold := check.threshold if check else entry.choices.threshold) is not None:
+                answer = under_threshold(answer, threshold)
             if format == "pictures" and entry.files:
                 answer.preview = jpeg_uri(self._jpeg(next(iter(entry.files.values())), _PREVIEW_SIDE))
         listed = {

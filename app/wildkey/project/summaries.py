@@ -79,7 +79,7 @@ def card_of(entry: Entry) -> Card:
     answer, check = entry.answer, entry.choices.checked and entry.last_decision("checked")
     fungus = answer if isinstance(answer, FungiAnswer) else None
     guess = fungus.predictions[0] if fungus and not fungus.unfamiliar else None
-    need, taxa = need_of(answer), entry.taxa
+    need, taxa = need_of(entry.plot_answer or answer), entry.taxa
     if entry.kind == "observation" and check:
         is_poisonous = any(taxon.known_poisonous for taxon in Taxa(taxa).with_known_poisons())
     else:
@@ -109,10 +109,12 @@ def card_of(entry: Entry) -> Card:
 
 
 def teaches(entry: Entry) -> bool:
-    """Only checked records teach, and a specimen only under a species' name."""
-    if entry.status != "checked" or not entry.files or entry.choices.checked is None:
+    """A plot teaches with a checked list or a mark, and a specimen once it is checked under a species' name."""
+    if entry.status == "set_aside" or not entry.files:
         return False
-    return entry.kind == "plot" or entry.choices.checked.taxa[0].rank == "species"
+    if entry.kind == "plot":
+        return entry.status == "checked" or bool(entry.teaching_marks)
+    return entry.status == "checked" and entry.taxa[0].rank == "species"
 
 
 def refresh(database: Connection, number: int) -> Entry:

@@ -32,7 +32,7 @@ class Teacher:
     thumbnails: bool = False
     trainer: Trainer | None = None
 
-    def checked(self, kind: Kind) -> list[Entry]:
+    def teachers(self, kind: Kind) -> list[Entry]:
         """The records that can teach."""
         with self.project.reading() as database:
             rows = database.execute("SELECT record FROM summaries WHERE kind = ? AND teaches ORDER BY record", (kind,))

@@ -1,11 +1,17 @@
-"""Fitting a plants bundle's threshold to a project's checked plots. A list doesn't say where each species grows."""
+"""Teaching a plants bundle: species from boxes and points, and the threshold from checked lists."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import PureWindowsPath
+from sqlite3 import Connection
 from statistics import fmean
 
 from wildkey.model.bundle import Bundle
+from wildkey.model.learning import LabelledPhoto
+from wildkey.model.references import PhotoNote
+from wildkey.photos.marks import Mark
 from wildkey.plots.answer import PlotAnswer
 from wildkey.plots.decision import listed_count
 from wildkey.plots.model import PlotModel
@@ -15,58 +21,112 @@ from wildkey.project.entries import Entry
 from wildkey.project.lessons import Figures, LessonReport, read_lessons
 from wildkey.project.plot_lists import candidates_of, position_of
 from wildkey.project.teaching import NothingToLearnError, Teacher, is_drawn_for_testing
+from wildkey.project.teaching_references import label_of, revise_references, uids_with_topic
+from wildkey.records.record import derive_uid
+from wildkey.taxonomy.taxa import Taxa
 
 _FEWEST_TO_FIT, _FEWEST_TO_HOLD_OUT = 3, 10  # plots
 
 
 @dataclass(frozen=True)
 class _Trial:
-    plot_id: str
     scores: list[float]  # the candidates', descending
     top_k: int | None
     truth: set[int]  # positions among the candidates; those that the model missed are negative
 
     @classmethod
     def of(cls, entry: Entry, answer: PlotAnswer) -> "_Trial":
-        candidates, checked = candidates_of(answer), entry.choices.checked.taxa if entry.choices.checked else []
-        positions = (position_of(taxon, candidates) for taxon in checked)
+        candidates = candidates_of(answer)
+        positions = (position_of(taxon, candidates) for taxon in entry.taxa)
         truth = {-number if at is None else at for number, at in enumerate(positions, start=1)}
-        return cls(entry.plot_id, [each.score for each in candidates], answer.settings.top_k, truth)
+        return cls([each.score for each in candidates], answer.settings.top_k, truth)
 
 
 def teach_plots(teacher: Teacher, before: Bundle) -> tuple[Bundle, LessonReport]:
-    """All visits to one plot are taught, or all are tested."""
-    entries = teacher.checked("plot")
-    answered = zip(entries, teacher.answers(before, entries, "Surveying the checked plots"), strict=True)
-    trials = [_Trial.of(entry, answer) for entry, answer in answered if isinstance(answer, PlotAnswer)]
-    with teacher.project.reading() as database:
-        seen = {plot for lesson in read_lessons(database, "plants") for plot in lesson.report.taught_plots}
-    seen |= {entry.plot_id for entry in entries if not seen.isdisjoint(_plot_ids_ever(entry))}
-    plots = {trial.plot_id for trial in trials}
-    drawn = set(filter(is_drawn_for_testing, plots - seen)) if len(plots) >= _FEWEST_TO_HOLD_OUT else set()
-    taught, tested = [each for each in trials if each.plot_id not in drawn], [t for t in trials if t.plot_id in drawn]
-    if len(plots - drawn) < _FEWEST_TO_FIT:
-        raise NothingToLearnError(f"Fitting the threshold needs at least {_FEWEST_TO_FIT} checked plots with photos.")
+    """All visits to one plot are taught, or all are tested.
 
-    old = PlotModel(before, teacher.engine).tiling(PlotOptions()).threshold or 0.0
-    new = best_of_thresholds(lambda threshold: _mean_f1(taught, threshold))
-    if _mean_f1(taught, new) <= _mean_f1(taught, old):
-        raise NothingToLearnError(f"No threshold fits the checked plots better than the present one, {old:g}.")
-    report = LessonReport(
-        model=before.manifest.name,
-        version_before=before.version,
-        taught=len(taught),
-        threshold=new,
-        taught_plots=sorted(plots - drawn),
+    A model scores too well on a plot that it has a box from, so such a plot neither tests it nor sets its threshold.
+    """
+    entries, taxa = teacher.teachers("plot"), before.taxa.copy()
+    wanted = [photo for entry in entries for photo in _marked_photos(teacher, entry, before, taxa)]
+    with teacher.project.reading() as database:
+        ours = uids_with_topic(database, "marks")
+        seen = {plot for lesson in read_lessons(database, "plants") for plot in lesson.report.taught_plots}
+    revision = revise_references(teacher, before, taxa, wanted, ours)
+    after, report = revision.bundle, revision.report(before)
+    report.marks = len(revision.taught)
+
+    with teacher.project.reading() as database:
+        marked = _plots_in(database, before) | _plots_in(database, after)
+    checked = [entry for entry in entries if entry.status == "checked" and entry.plot_id not in marked]
+    seen |= {entry.plot_id for entry in checked if not seen.isdisjoint(_plot_ids_ever(entry))}
+    plots = {entry.plot_id for entry in checked}
+    drawn = set(filter(is_drawn_for_testing, plots - seen)) if len(plots) >= _FEWEST_TO_HOLD_OUT else set()
+    tested = [entry for entry in checked if entry.plot_id in drawn]
+
+    why_not = (
+        f"Fitting the threshold needs at least {_FEWEST_TO_FIT} checked plots with photos, and with no box or point."
     )
-    figures = {name: value for name, value in before.manifest.validation.items() if name not in ("plots", "f1")}
+    if len(plots - drawn) >= _FEWEST_TO_FIT:
+        taught = [entry for entry in checked if entry.plot_id not in drawn]
+        trials, old = _trials(teacher, after, taught, "Surveying the checked plots"), _threshold(teacher, after)
+        why_not = f"No threshold fits the checked plots better than the present one, {old:g}."
+        if _mean_f1(trials, new := best_of_thresholds(partial(_mean_f1, trials))) > _mean_f1(trials, old):
+            after = after.with_calibration(threshold_from_plots=new)
+            report.taught, report.threshold, report.taught_plots = len(trials), new, sorted(plots - drawn)
+    if revision.is_empty and report.threshold is None:
+        raise NothingToLearnError(" ".join(["There is no new box or point to learn.", why_not, *report.problems[:3]]))
+
+    figures = {name: value for name, value in after.manifest.validation.items() if name not in ("plots", "f1")}
     if tested:
-        measure = "the lists' agreement with the checked ones (F1)"
-        report.held_out = Figures(
-            measure=measure, records=len(tested), before=_mean_f1(tested, old), after=_mean_f1(tested, new)
+        report.held_out = _figures(teacher, tested, before, after, has_same_scores=revision.is_empty)
+        figures |= {"plots": report.held_out.records, "f1": report.held_out.after}
+    return after.with_manifest(validation=figures), report
+
+
+def _marked_photos(teacher: Teacher, entry: Entry, bundle: Bundle, taxa: Taxa) -> Iterator[LabelledPhoto]:
+    """The plot is their observation, so that the bundle's own figures hold all its boxes out together."""
+    file, corners = entry.plot_photo(), tuple(entry.corners) if entry.corners else None
+    for mark in entry.teaching_marks.values():
+        place = Mark(mark.box or mark.point or (), corners)
+        note = PhotoNote(
+            digest=file.digest,
+            observation_id=str(derive_uid("plot", entry.plot_id)),
+            table_id=str(entry.uid),
+            name=PureWindowsPath(entry.filenames[0]).name,
+            cut_from=file.digest,
+            box=",".join(map(str, place.box_in(file.width, file.height, max(bundle.recipe.tiling.grids)))),
         )
-        figures |= {"plots": len(tested), "f1": report.held_out.after}
-    return before.with_calibration(threshold_from_plots=new).with_manifest(validation=figures), report
+        yield LabelledPhoto(str(teacher.project.photos.path(file)), label_of(taxa, mark.taxon), note, place)
+
+
+def _plots_in(database: Connection, bundle: Bundle) -> set[str]:
+    """The plots that the bundle has a reference from, whether the project or a table taught it."""
+    query = "SELECT plot_id FROM summary_photos JOIN summaries USING (record) WHERE digest = ? AND kind = 'plot'"
+    digests = {note.cut_from or note.digest for note in bundle.references.notes}
+    return {plot for digest in digests for (plot,) in database.execute(query, (digest,))}
+
+
+def _trials(teacher: Teacher, bundle: Bundle, entries: Sequence[Entry], description: str) -> list[_Trial]:
+    answered = zip(entries, teacher.answers(bundle, entries, description), strict=True)
+    return [_Trial.of(entry, answer) for entry, answer in answered if isinstance(answer, PlotAnswer)]
+
+
+def _threshold(teacher: Teacher, bundle: Bundle) -> float:
+    return PlotModel(bundle, teacher.engine).tiling(PlotOptions()).threshold or 0.0
+
+
+def _figures(
+    teacher: Teacher, tested: Sequence[Entry], before: Bundle, after: Bundle, *, has_same_scores: bool
+) -> Figures:
+    new = _trials(teacher, after, tested, "Testing the new model")
+    old = new if has_same_scores else _trials(teacher, before, tested, "Testing the old model")
+    return Figures(
+        measure="the lists' agreement with the checked ones (F1)",
+        records=len(new),
+        before=_mean_f1(old, _threshold(teacher, before)),
+        after=_mean_f1(new, _threshold(teacher, after)),
+    )
 
 
 def _plot_ids_ever(entry: Entry) -> list[str]:
@@ -74,4 +134,5 @@ def _plot_ids_ever(entry: Entry) -> list[str]:
 
 
 def _mean_f1(trials: Sequence[_Trial], threshold: float) -> float:
-    return round(fmean(f1(range(listed_count(each.scores, threshold, each.top_k)), each.truth) for each in trials), 4)
+    scores = [f1(range(listed_count(each.scores, threshold, each.top_k)), each.truth) for each in trials]
+    return round(fmean(scores or [0]), 4)

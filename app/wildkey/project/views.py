@@ -14,7 +14,7 @@ from wildkey.plots.decision import RUNNER_UP_SCORE
 from wildkey.project.answers import with_pictures
 from wildkey.project.checking import check_of_plot
 from wildkey.project.entries import Entry, Status
-from wildkey.project.facts import Mark, Place
+from wildkey.project.facts import NamedMark, Place
 from wildkey.project.history import Event, history_of
 from wildkey.project.plot_lists import ListedSpecies, add_abundance
 from wildkey.project.summaries import Card, card_of, teaches
@@ -46,7 +46,7 @@ class VisitView(BaseModel):
     species: list[ListedSpecies] = Field(description="The checked list, or else the model's.")
 
 
-class MarkView(Mark):
+class MarkView(NamedMark):
     id: str
     by: str
 
@@ -144,6 +144,6 @@ def _plot_view(database: Connection, entry: Entry) -> PlotView:
         has_frame=entry.corners is not None,
         differs_from_checked=checked is not None and not checked.is_like(check_of_plot(entry)),
         codes=[Abundance(**each._asdict()) for each in BRAUN_BLANQUET.values()],
-        marks=[MarkView(**vars(mark), id=each, by=marked_by[each]) for each, mark in entry.choices.marks.items()],
+        marks=[MarkView(**vars(mark), id=each, by=marked_by[each]) for each, mark in entry.teaching_marks.items()],
         earlier=visit_of(earlier) if earlier else None,
     )

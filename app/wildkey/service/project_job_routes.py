@@ -67,8 +67,10 @@ class Received(BaseModel):
 
 class Learning(BaseModel):
     model: ModelInfo
-    teachers: int = Field(description="How many checked records can teach.")
-    changed: int = Field(description="On how many records a check or a regrouping has changed since it last learned.")
+    teachers: int = Field(description="How many records can teach.")
+    changed: int = Field(
+        description="On how many records a check, a mark or a regrouping has changed since it last learned."
+    )
     undo: int | None = Field(description="The lesson that can be taken back.")
     lessons: list[Lesson] = Field(description="The latest first.")
 
