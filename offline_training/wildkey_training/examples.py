@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from pathlib import Path, PureWindowsPath
@@ -13,6 +13,7 @@ from wildkey.base.console import some_of
 from wildkey.base.errors import InputError, PhotoError
 from wildkey.base.files import as_unicode
 from wildkey.photos.finding import FolderScan
+from wildkey.photos.marks import Mark
 from wildkey.records.table_photos import TablePhotos, is_web_address, open_photo_table, tables_in
 from wildkey.tables import AS_IT_IS, Row, Table, TableOptions
 from wildkey.tables.dates import DateColumn, date_text
@@ -30,6 +31,7 @@ from wildkey_training.labels import (
     report_own_checked_column,
     taxon_of,
 )
+from wildkey_training.mark_columns import MarkColumns
 
 # Rows that agree in these columns have the same label.
 _TAXON_COLUMNS = (
@@ -39,6 +41,8 @@ _TAXON_COLUMNS = (
 _OTHER_COLUMNS = "observation_id date latitude longitude habitat substrate author license source".split()
 _PLOT_COLUMNS = "quadrat_id|plot_id|area_share|cover"
 _MOST_SLIPS = 0.05  # a table in which a greater share of the photos has several species is one of plots
+
+_Key = tuple[str, Mark | int | None]  # a photo's path, and what tells its rows apart
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +61,7 @@ class Example:
     coordinates: tuple[float, float] | None = None
     habitat: str = ""
     substrate: str = ""
+    mark: Mark | None = None  # where the species grows, if the photo shows a whole plot
 
 
 @dataclass
@@ -139,9 +144,11 @@ class _TableReader:
         self._taxon_cells = itemgetter(*(at for column in _TAXON_COLUMNS for at in header.positions(column)))
         self._links = header.positions("source")
         self._has_corners = header.has("corners") or all(map(header.has, CORNER_COLUMNS))
+        self._marks = MarkColumns.of(header) if examples.may_be_plots else MarkColumns([])
+        self._unmarked_places: dict[_Key, str] = {}  # in a table with marks, where each row without one stands
         self._labels: dict[object, int | None] = {}
-        self._found: dict[str, Example] = {}
-        self._disputed: dict[str, str] = {}  # a photo with several species, and where that shows
+        self._found: dict[_Key, Example] = {}
+        self._disputed: dict[_Key, str] = {}  # a photo or mark with several species, and where that shows
         self._counts: Counter[str] = Counter()
         self._first_bad_place = ""
 
@@ -151,19 +158,24 @@ class _TableReader:
         if header.origin is Origin.WILDKEY and header.has("threshold"):
             raise self._plots_error("it is the CSV of a survey")
         may_hold_guesses = header.origin is Origin.WILDKEY or header.has("identified_by|checked")
-        for row in self._table:
+        rows: Iterable[Row] = self._table
+        if self._marks.layouts:
+            self._marks = self._marks.without_map_coordinates(rows := list(rows))
+        for row in rows:
             if may_hold_guesses and is_unchecked_guess(row):
                 self._counts["guesses"] += 1
             else:
                 self._counts["unmarked"] += may_hold_guesses and is_unmarked(row)
                 self._add(row)
+        self._leave_out_unmarked_plots()
         self._leave_out_disputed()
         self._resolve_dates()
         self._report()
         self._examples.items += self._found.values()
 
     def _add(self, row: Row) -> None:
-        if self._has_corners and (row["corners"] or row["x4"]):
+        mark = self._marks.read(row)
+        if not self._marks.layouts and self._has_corners and (row["corners"] or row["x4"]):
             raise self._plots_error(f"line {row.line} gives corners")
         if not (names := self._photos.names(row)):
             self._examples.problems.append(f"{row.place}: it lacks a filename.")
@@ -172,7 +184,7 @@ class _TableReader:
         else:
             for name in names:
                 try:
-                    self._add_photo(self._photos.find(name, row), name, label, row)
+                    self._add_photo(self._photos.find(name, row), name, label, mark, row)
                 except PhotoError as error:
                     self._examples.problems.append(str(error))
 
@@ -187,14 +199,18 @@ class _TableReader:
                 raise row.error(str(error).rstrip(".")) from None
         return self._labels[cells]
 
-    def _add_photo(self, path: str, name: str, label: int, row: Row) -> None:
-        key = path if self._examples.may_be_plots else f"{label}:{path}"
+    def _add_photo(self, path: str, name: str, label: int, mark: Mark | None, row: Row) -> None:
+        key: _Key = (path, mark if self._examples.may_be_plots else label)
+        if self._marks.layouts and mark is None:
+            self._unmarked_places[key] = row.place
         if (earlier := self._found.get(key)) is not None:
             if earlier.label == label:
                 self._counts["repeats"] += 1
             else:
                 both = " and ".join(self._examples.taxa[one].species for one in (earlier.label, label))
-                self._disputed.setdefault(path, f"line {row.line}: {name} is labelled both {both}")
+                self._disputed.setdefault(
+                    key, f"line {row.line}: {'the mark on ' * bool(mark)}{name} is labelled both {both}"
+                )
             return
         self._found[key] = Example(
             path,
@@ -209,6 +225,7 @@ class _TableReader:
             self._coordinates(row),
             sys.intern(row["habitat"]),
             sys.intern(row["substrate"]),
+            mark,
         )
 
     def _relative_name(self, name: str, path: str) -> str:
@@ -228,13 +245,22 @@ class _TableReader:
             self._first_bad_place = self._first_bad_place or str(error)
             return None
 
+    def _leave_out_unmarked_plots(self) -> None:
+        """A row without a mark would teach the whole plot as one species."""
+        marked = {example.path for example in self._found.values() if example.mark}
+        all_are_plots = self._has_corners or self._table.header.has(_PLOT_COLUMNS)
+        for key, place in self._unmarked_places.items():
+            if all_are_plots or key[0] in marked:
+                del self._found[key]
+                self._disputed.pop(key, None)
+                self._examples.problems.append(f"{place}: it lacks a box or a point.")
+
     def _leave_out_disputed(self) -> None:
-        if not self._disputed:
-            return
-        if self._table.header.has(_PLOT_COLUMNS) or len(self._disputed) > _MOST_SLIPS * len(self._found):
-            raise self._plots_error(f"on {next(iter(self._disputed.values()))}")
-        for path, dispute in self._disputed.items():
-            del self._found[path]
+        whole = [dispute for key, dispute in self._disputed.items() if not self._found[key].mark]
+        if whole and (self._table.header.has(_PLOT_COLUMNS) or len(whole) > _MOST_SLIPS * len(self._found)):
+            raise self._plots_error(f"on {whole[0]}")
+        for key, dispute in self._disputed.items():
+            del self._found[key]
             self._examples.problems.append(f"{self._path}, {dispute}.")
 
     def _resolve_dates(self) -> None:
@@ -261,6 +287,7 @@ class _TableReader:
 
     def _plots_error(self, sign: str) -> InputError:
         return InputError(
-            f"{self._path} looks like a table of plots: {sign}. Each photo here must show one species. "
+            f"{self._path} looks like a table of plots: {sign}. Each photo here must show one species, "
+            "unless its rows give a box (left, top, right, bottom) or a point (x, y) on each plant. "
             "Labelled plots go to `wildkey evaluate` and `wildkey fit-threshold`, with a plants bundle."
         )

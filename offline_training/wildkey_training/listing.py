@@ -16,6 +16,7 @@ from wildkey_training.evaluation.display import print_table
 class ListedPhoto(BaseModel):
     id: str
     name: str
+    box: str  # empty unless it was cut from a plot
     table_id: str
     observation_id: str
     author: str
@@ -57,7 +58,13 @@ class Listing(BaseModel):
         title = f"{self.model.name} {self.model.version}: {self.model.species_count:,} species{checklist}"
         if with_photos:
             rows = [
-                [photo.id, each.species, photo.name or photo.source, photo.observation_id, photo.author]
+                [
+                    photo.id,
+                    each.species,
+                    f"{photo.name or photo.source} {photo.box}".strip(),
+                    photo.observation_id,
+                    photo.author,
+                ]
                 for each in self.species
                 for photo in each.photos
             ]

@@ -76,10 +76,8 @@ def learn(
         raise InputError("A checkpoint head isn't trained: use `wildkey import`.")
     if bundle.recipe.names_head and with_whole_checklist:
         examples = replace(examples, taxa=examples.taxa.with_accepted_names())
-    photos = [LabelledPhoto(item.path, item.label, _note(item)) for item in examples.items]
-    embedded = embed_photos(
-        bundle, [each.path for each in photos], trainer.engine, thumbnails=thumbnails, ray=trainer.ray
-    )
+    photos = [LabelledPhoto(item.path, item.label, _note(item), item.mark) for item in examples.items]
+    embedded = embed_photos(bundle, photos, trainer.engine, thumbnails=thumbnails, ray=trainer.ray)
     added = add_references(replace(bundle, taxa=examples.taxa), photos, track(embedded, len(photos), "Embedding"))
     problems = examples.problems + added.problems
     if photos and len(added.problems) == len(photos):

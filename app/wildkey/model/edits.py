@@ -14,22 +14,26 @@ from wildkey.taxonomy.checklist import Checklist
 from wildkey.taxonomy.taxa import Taxa, Taxon
 
 
-def find_photos(bundle: Bundle, id_or_file: str) -> list[int]:
+def find_photos(bundle: Bundle, id_or_file: str, *, with_every_box: bool = False) -> list[int]:
     """The positions of one photo among the references: several if it stands under several species.
 
     It is known by its content, its id, the training table's id for it, its source or the name that it had.
+    A plot's photo stands for the boxes that were cut from it, if there is only one or `with_every_box`.
     """
     notes, text = bundle.references.notes, id_or_file.strip()
     if Path(text).is_file():
         digest = file_sha256(Path(text))
-        found = [at for at, note in enumerate(notes) if note.digest == digest]
+        found = [at for at, note in enumerate(notes) if digest in (note.digest, note.cut_from)]
     else:
         found = [at for at, note in enumerate(notes) if text.lower() == note.id or text in (note.table_id, note.source)]
         found = found or [at for at, note in enumerate(notes) if _ends_alike(note.name, text)]
     ids = list(dict.fromkeys(notes[at].id for at in found))
     if not ids or not text:
         raise InputError(f"The bundle has no photo {text!r}. `wildkey bundle list --photos` shows each one's id.")
-    if len(ids) > 1:
+    if len(ids) > 1 and len({notes[at].cut_from or notes[at].digest for at in found}) == 1:
+        if not with_every_box:
+            raise InputError(f"{len(ids)} boxes were cut from {text!r}, such as {ids[0]}. Give the id of one.")
+    elif len(ids) > 1:
         raise InputError(f"{text!r} could be any of {len(ids)} photos, such as {' and '.join(ids[:2])}. Give its id.")
     return found
 

@@ -90,7 +90,7 @@ def add_references(bundle: Bundle, photos: Sequence[LabelledPhoto], embedded: It
             thumbnails[result.digest] = result.thumbnail
         if (at := place_of.setdefault((result.digest, photo.label), len(notes))) < len(notes):
             notes[at] = notes[at].completed_by(photo.note)
-            repeated.append(photo.path)
+            repeated.append(f"{photo.path} {result.box}".strip())
             continue
         notes.append(photo.note._replace(digest=result.digest, cut_from=result.cut_from, box=result.box))
         labels.append(photo.label)

@@ -47,7 +47,7 @@ def remove(
 
     def edit(bundle: "Bundle") -> "Bundle":
         labels = {bundle.taxa.label_of(name) for name in species or ()}
-        photos = {position for name in photo or () for position in edits.find_photos(bundle, name)}
+        photos = {position for name in photo or () for position in edits.find_photos(bundle, name, with_every_box=True)}
         return edits.remove(bundle, species=labels, photos=photos)
 
     if not species and not photo:

@@ -1,0 +1,71 @@
+"""The columns in which a training table gives a box or a point on a plant."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wildkey.base.errors import InputError
+from wildkey.photos.marks import Mark
+from wildkey.records.jobs import _corners
+from wildkey.tables import Row
+from wildkey.tables.headings import Header, Origin
+
+_EDGES = ["box", "left top right bottom", "x_min y_min x_max y_max"]
+_TWO_CORNERS = "x1 y1 x2 y2"  # unless the table goes on to x4, and so gives a frame
+_CORNER_AND_SIZE = ["left top width height", "x y width height", "x y w h"]
+_POINTS = ["point", "x y", "column row"]
+_MOST_DEGREES, _MOST_PIXELS = 180, 100_000
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class MarkColumns:
+    """Each row is read by the first of the `layouts` whose last cell it fills, so boxes and points may mix."""
+
+    layouts: list[str]
+
+    @classmethod
+    def of(cls, header: Header) -> "MarkColumns":
+        known = [*_EDGES, *([] if header.has("x4") else [_TWO_CORNERS]), *_CORNER_AND_SIZE, *_POINTS]
+        found = [layout for layout in known if all(map(header.has, layout.split()))]
+        return cls(found if header.origin is Origin.UNKNOWN else [])
+
+    def without_map_coordinates(self, rows: Sequence[Row]) -> "MarkColumns":
+        """A table from a GIS has each find's place on the map under x and y."""
+        if self.layouts != ["x y"]:
+            return self
+        numbers = [number for row in rows for axis in "xy" if (number := _number(row[axis])) is not None]
+        largest = max(map(abs, numbers), default=0)
+        are_degrees = 1 < largest <= _MOST_DEGREES and not all(number.is_integer() for number in numbers)
+        if are_degrees or largest >= _MOST_PIXELS:
+            log.warning("%s: x and y look like places on a map, so each photo is learned whole.", rows[0].header.path)
+            return MarkColumns([])
+        return self
+
+    def read(self, row: Row) -> Mark | None:
+        filled = [layout for layout in self.layouts if any(row[column] for column in layout.split())]
+        if not filled:
+            return None
+        layout = next((each for each in filled if row[each.split()[-1]]), filled[-1])
+        cells = [row[column] for column in layout.split()]
+        parts = cells if len(cells) > 1 else re.findall(r"[^\s,;()\[\]]+", cells[0])
+        numbers = [number for number in map(_number, parts) if number is not None]
+        if len(numbers) != len(parts) or len(numbers) != (2 if layout in _POINTS else 4):
+            wanted = "left, top, right and bottom" if layout == "box" else "x and y" if layout == "point" else "numbers"
+            raise row.error(f"{', '.join(layout.split())} must hold {wanted} in pixels, not {' '.join(cells)[:80]!r}")
+        if layout in _CORNER_AND_SIZE:
+            numbers[2:] = numbers[0] + numbers[2], numbers[1] + numbers[3]
+        corners = _corners(row) if len(numbers) == 2 and _TWO_CORNERS not in self.layouts else None
+        try:
+            return Mark(tuple(numbers), tuple(corners) if corners else None)
+        except InputError as error:
+            raise row.error(str(error).rstrip(".")) from None
+
+
+def _number(text: str) -> float | None:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return None
