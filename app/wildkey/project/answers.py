@@ -7,21 +7,24 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from sqlite3 import Connection
+from typing import Generic, TypeVar
 
+from pydantic import BaseModel
+
+from wildkey.cover.answer import CoverAnswer
 from wildkey.fungi.answer import FungiAnswer
 from wildkey.model.info import ModelInfo, Task
 from wildkey.plots.answer import PlotAnswer
 from wildkey.project.facts import now
 
 Answer = FungiAnswer | PlotAnswer
-
-_ANSWER_OF: dict[Task, type[Answer]] = {"fungi": FungiAnswer, "plants": PlotAnswer}
+Body = TypeVar("Body", bound=BaseModel, covariant=True)
 
 
 @dataclass(frozen=True)
-class StoredAnswer:
+class Stored(Generic[Body]):
     id: int
-    kind: Task
+    body_type: type[Body]
     basis: str
     model: str
     model_version: str
@@ -30,18 +33,23 @@ class StoredAnswer:
     body: bytes | None
 
     @cached_property
-    def answer(self) -> Answer | None:
+    def answer(self) -> Body | None:
         """Each of its pictures is a digest, until `with_pictures` puts them back."""
-        return _ANSWER_OF[self.kind].model_validate_json(zlib.decompress(self.body)) if self.body else None
+        return self.body_type.model_validate_json(zlib.decompress(self.body)) if self.body else None
+
+
+StoredAnswer = Stored[Answer]
+StoredCover = Stored[CoverAnswer]
 
 
 def read_answers(database: Connection, record: int, kind: Task) -> list[StoredAnswer]:
     """The oldest first."""
-    query = "SELECT id, basis, model, model_version, at, errors, body FROM answers WHERE record = ? AND kind = ?"
-    return [
-        StoredAnswer(number, kind, basis, model, version, at, json.loads(errors), body)
-        for number, basis, model, version, at, errors, body in database.execute(f"{query} ORDER BY id", (record, kind))
-    ]
+    body_type: type[Answer] = FungiAnswer if kind == "fungi" else PlotAnswer
+    return _read(database, record, kind, body_type)
+
+
+def read_cover(database: Connection, record: int) -> StoredCover | None:
+    return next(reversed(_read(database, record, "cover", CoverAnswer)), None)
 
 
 def write_answer(
@@ -49,20 +57,47 @@ def write_answer(
     record: int,
     kind: Task,
     basis: str,
-    model: ModelInfo | None,
+    model: ModelInfo,
     answer: Answer | None,
     errors: Sequence[str],
-) -> int:
+) -> None:
     def keep(uri: str) -> str:
         digest = hashlib.sha256(uri.encode()).hexdigest()[:32]
         database.execute("INSERT OR IGNORE INTO pictures VALUES (?, ?)", (digest, uri))
         return digest
 
-    body = zlib.compress(_with_each_picture(answer, keep).model_dump_json().encode()) if answer else None
-    name, version = (model.name, model.version) if model else ("", "")
-    row = record, kind, basis, name, version, now(), json.dumps(errors), body
     database.execute("UPDATE records SET revision = revision + 1 WHERE id = ?", (record,))
-    return database.execute("INSERT INTO answers VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
+    _insert(database, record, kind, basis, model, answer and _with_each_picture(answer, keep), errors)
+
+
+def write_cover(
+    database: Connection, record: int, basis: str, model: ModelInfo, answer: CoverAnswer | None, errors: Sequence[str]
+) -> None:
+    """It replaces the one before: a cover model changes with every point, and no decision rests on its answer."""
+    database.execute("DELETE FROM answers WHERE record = ? AND kind = 'cover'", (record,))
+    _insert(database, record, "cover", basis, model, answer and answer.model_copy(update={"preview": None}), errors)
+
+
+def _read(database: Connection, record: int, kind: Task, body_type: type[Body]) -> list[Stored[Body]]:
+    query = "SELECT id, basis, model, model_version, at, errors, body FROM answers WHERE record = ? AND kind = ?"
+    return [
+        Stored(number, body_type, basis, model, version, at, json.loads(errors), body)
+        for number, basis, model, version, at, errors, body in database.execute(f"{query} ORDER BY id", (record, kind))
+    ]
+
+
+def _insert(
+    database: Connection,
+    record: int,
+    kind: Task,
+    basis: str,
+    model: ModelInfo,
+    answer: BaseModel | None,
+    errors: Sequence[str],
+) -> None:
+    body = zlib.compress(answer.model_dump_json().encode()) if answer else None
+    row = record, kind, basis, model.name, model.version, now(), json.dumps(errors), body
+    database.execute("INSERT INTO answers VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
 
 def with_pictures(database: Connection, answer: Answer) -> Answer:

@@ -1,6 +1,6 @@
 """Writing people's decisions, and taking them back."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from uuid import UUID
 
 from pydantic_core import to_json
 
-from wildkey.project.entries import Entry, entry_by_number
+from wildkey.project.entries import Decision, Entry, entry_by_number
 from wildkey.project.errors import ConflictError, NotFoundError
 from wildkey.project.facts import now
 from wildkey.project.summaries import refresh
@@ -44,9 +44,11 @@ class Change:
         query = "INSERT INTO decisions (change, record, topic, subject, photo, value) VALUES (?, ?, ?, ?, ?, ?)"
         self.database.execute(query, row)
 
-    def settle(self, record: int) -> Entry:
-        query = "UPDATE records SET revision = revision + 1, decided_revision = revision + 1 WHERE id = ?"
-        self.database.execute(query, (record,))
+    def settle(self, record: int, *, only_points: bool = False) -> Entry:
+        """Points have a revision of their own."""
+        if not only_points:
+            query = "UPDATE records SET revision = revision + 1, decided_revision = revision + 1 WHERE id = ?"
+            self.database.execute(query, (record,))
         return refresh(self.database, record)
 
     def stored_id(self) -> int:
@@ -60,11 +62,17 @@ def check_revision(entry: Entry, revision: int, *, rests_on_answer: bool = False
     if not entry.exists:
         raise ConflictError(f"{entry.label} has been joined to another specimen, so nothing was saved.")
     if not entry.decided_revision <= revision <= entry.revision:
-        last = entry.decisions[-1] if entry.decisions else None
-        who = (last and (last.who if last.taken_back_at is None else last.taken_back_by)) or "Someone"
-        raise ConflictError(f"{who} changed {entry.label} since you opened it, so nothing was saved. Look again.")
+        raise changed_meanwhile(entry, [each for each in entry.decisions if each.topic != "points"])
     if rests_on_answer and revision != entry.revision:
         raise ConflictError(f"The model answered {entry.label} again since you opened it. Look at its new answer.")
+
+
+def changed_meanwhile(entry: Entry, decisions: Sequence[Decision]) -> ConflictError:
+    """Names whoever last made or took back one of these decisions."""
+    acts = [(each.at, each.who) for each in decisions]
+    acts += [(each.taken_back_at, each.taken_back_by or "") for each in decisions if each.taken_back_at]
+    who = max(acts, default=("", ""))[1] or "Someone"
+    return ConflictError(f"{who} changed {entry.label} since you opened it, so nothing was saved. Look again.")
 
 
 def take_back(change: Change, earlier: int, only: UUID | None = None) -> list[Entry]:
@@ -83,7 +91,7 @@ def take_back(change: Change, earlier: int, only: UUID | None = None) -> list[En
     for number in standing:
         query = "UPDATE decisions SET taken_back_by = ? WHERE record = ? AND change = ? AND taken_back_by IS NULL"
         database.execute(query, (change.stored_id(), number, earlier))
-        change.settle(number)
+        change.settle(number, only_points=all(row["topic"] == "points" for row in rows))
     return [entry_by_number(database, number) for number in dict.fromkeys(row["record"] for row in rows)]
 
 

@@ -14,10 +14,11 @@ from pydantic import JsonValue
 from wildkey.base.errors import InputError
 from wildkey.photos.regions import Point
 from wildkey.plots.answer import PlotAnswer
-from wildkey.project.answers import Answer, StoredAnswer, read_answers
+from wildkey.project.answers import Answer, StoredAnswer, StoredCover, read_answers, read_cover
 from wildkey.project.errors import NotFoundError
 from wildkey.project.facts import TASK_OF, Choices, Kind, NamedMark, NamedPhoto, Origin, Place, StoredPhoto
 from wildkey.project.plot_lists import ListedSpecies, position_of, species_list, under_threshold
+from wildkey.project.random_points import fair_sample
 from wildkey.records.details import Details
 from wildkey.taxonomy.taxa import Taxon
 
@@ -53,6 +54,7 @@ class Entry:
     revision: int
     decided_revision: int
     answers: list[StoredAnswer]
+    last_cover: StoredCover | None
     decisions: list[Decision]
     choices: Choices
     files: dict[str, StoredPhoto]  # by digest: those of its photos that the project has a copy of
@@ -128,6 +130,27 @@ class Entry:
     def plot_list(self) -> list[ListedSpecies]:
         """The list that checking would now settle, and the runners-up."""
         return species_list(self.plot_answer, self.choices, self.deciders("abundance"))
+
+    @property
+    def points_revision(self) -> int:
+        return sum(1 + bool(each.taken_back_at) for each in self.decisions if each.topic == "points")
+
+    @cached_property
+    def sample(self) -> set[str]:
+        """The ids of the labelled points that are a random sample of the present frame."""
+        points = self.choices.points
+        return fair_sample(self.plot_photo(), self.corners, points) if points and self.files else set()
+
+    @cached_property
+    def cover_basis(self) -> str:
+        """A hash of its photo, frame and points. Stored with every cover answer, so it must never change."""
+        points = sorted((key, point.label or "") for key, point in self.choices.points.items())
+        return hashlib.sha256(json.dumps([self.basis, points]).encode()).hexdigest()[:16] if points else self.basis
+
+    @property
+    def cover(self) -> StoredCover | None:
+        """None unless it is for the photo, frame and points as they now are."""
+        return self.last_cover if self.last_cover and self.last_cover.basis == self.cover_basis else None
 
     @property
     def teaching_marks(self) -> dict[str, NamedMark]:
@@ -226,6 +249,7 @@ def _entry(database: Connection, row: Row) -> Entry:
         revision=row["revision"],
         decided_revision=row["decided_revision"],
         answers=read_answers(database, row["id"], TASK_OF[row["kind"]]),
+        last_cover=read_cover(database, row["id"]) if row["kind"] == "plot" else None,
         decisions=decisions,
         choices=choices,
         files={photo.digest: file for photo in photos if (file := find_photo(database, photo.digest))},

@@ -5,7 +5,6 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from wildkey.base.errors import InputError
 from wildkey.model.info import Task
 from wildkey.photos.regions import Point
 from wildkey.records.abundance import GivenAbundance
@@ -47,10 +46,6 @@ class StoredPhoto(BaseModel):
     date: str | None = None
     taken_at: datetime.datetime | None = None
     place: Place | None = None
-
-    def check_inside(self, x: float, y: float, field: str) -> None:
-        if not (0 <= x <= self.width and 0 <= y <= self.height):
-            raise InputError(f"{field}: each must lie inside the upright photo of {self.width} x {self.height} pixels.")
 
 
 class NamedPhoto(BaseModel):
@@ -99,6 +94,15 @@ class NamedMark(BaseModel):
     point: tuple[int, int] | None = None
 
 
+class PointLabel(BaseModel):
+    """What is on top at one pixel of the upright photo."""
+
+    x: int
+    y: int
+    label: str | None = None  # an id in the project's label set; None where the person couldn't tell
+    is_random: bool = False  # whether it was dealt, and not chosen
+
+
 class Choices(BaseModel):
     """The decisions that hold on one record. Each field is a topic, and None means undecided."""
 
@@ -119,6 +123,7 @@ class Choices(BaseModel):
     species: dict[str, SpeciesChoice] = {}
     abundance: dict[str, GivenAbundance] = {}
     marks: dict[str, NamedMark] = {}
+    points: dict[str, PointLabel] = {}
 
 
 def now() -> str:

@@ -28,7 +28,10 @@ class Event(BaseModel):
 
 def history_of(entry: Entry) -> list[Event]:
     answers = [Event(at=each.at, text=_answer_text(each), who=None) for each in entry.answers]
-    return sorted([*answers, *_changes(entry)], key=lambda event: event.at)[::-1]
+    if cover := entry.last_cover:
+        outcome = "measured its cover" if cover.body else "couldn't measure its cover"
+        answers.append(Event(at=cover.at, text=f"The model {cover.model} {cover.model_version} {outcome}.", who=None))
+    return sorted([*answers, *_changes(entry), *_labelling(entry)], key=lambda event: event.at)[::-1]
 
 
 def _answer_text(stored: StoredAnswer) -> str:
@@ -45,7 +48,9 @@ def _answer_text(stored: StoredAnswer) -> str:
 
 
 def _changes(entry: Entry) -> Iterator[Event]:
-    for change, group in groupby(entry.decisions, lambda each: each.change):
+    for change, group in groupby(
+        (each for each in entry.decisions if each.topic != "points"), lambda each: each.change
+    ):
         first, *_ = decisions = list(group)
         yield Event(
             at=first.at,
@@ -54,6 +59,23 @@ def _changes(entry: Entry) -> Iterator[Event]:
             change=change,
             taken_back_at=first.taken_back_at,
             taken_back_by=first.taken_back_by,
+        )
+
+
+def _labelling(entry: Entry) -> Iterator[Event]:
+    """One event for each person's run of labels. It has a change to take back only if it was made at once."""
+    points = (each for each in entry.decisions if each.topic == "points")
+    for (who, taken_back_by), group in groupby(points, lambda each: (each.who, each.taken_back_by)):
+        *_, last = decisions = list(group)
+        removed = sum(each.value == "null" for each in decisions)
+        counts = {"Labelled": len(decisions) - removed, "Removed": removed}
+        yield Event(
+            at=last.at,
+            text=" ".join(f"{verb} {counted(count, 'point')}." for verb, count in counts.items() if count),
+            who=who,
+            change=last.change if last.change == decisions[0].change else None,
+            taken_back_at=last.taken_back_at,
+            taken_back_by=taken_back_by,
         )
 
 

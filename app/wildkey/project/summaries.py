@@ -3,6 +3,7 @@
 After a change to anything here or in `need`, raise `_VERSION`, and projects make them anew as they open.
 """
 
+from collections import Counter
 from sqlite3 import Connection
 from uuid import UUID
 
@@ -29,15 +30,16 @@ ORDERS = {
 
 IS_VISIT = "kind = 'plot' AND date IS NOT NULL AND status != 'set_aside'"
 
-_VERSION = "3"
+_VERSION = "4"
 _TABLES = f"""
 DROP TABLE IF EXISTS summaries;
 DROP TABLE IF EXISTS cards;
 DROP TABLE IF EXISTS summary_names;
 DROP TABLE IF EXISTS summary_photos;
+DROP TABLE IF EXISTS summary_labels;
 CREATE TABLE summaries (
     record INTEGER PRIMARY KEY, kind, status, need, name, confidence, date, site, recorder, plot_id, poisonous,
-    unfamiliar, teaches, has_files, answered_by, words
+    unfamiliar, teaches, has_files, answered_by, words, points_basis, covered_by
 );
 CREATE INDEX by_status ON summaries (kind, status);
 CREATE INDEX visits ON summaries (plot_id, date) WHERE {IS_VISIT};
@@ -46,6 +48,8 @@ CREATE TABLE summary_names (record INTEGER, name TEXT, kind, status, PRIMARY KEY
 CREATE INDEX records_of_name ON summary_names (name, kind, status);
 CREATE TABLE summary_photos (record INTEGER, digest TEXT, PRIMARY KEY (record, digest)) WITHOUT ROWID;
 CREATE INDEX records_of_photo ON summary_photos (digest);
+CREATE INDEX with_points ON summaries (record, points_basis, covered_by) WHERE points_basis IS NOT NULL;
+CREATE TABLE summary_labels (record INTEGER, label TEXT, points, PRIMARY KEY (record, label)) WITHOUT ROWID;
 """
 _PHOTOS_ON_A_CARD = 4
 
@@ -120,7 +124,7 @@ def teaches(entry: Entry) -> bool:
 def refresh(database: Connection, number: int) -> Entry:
     """Call it in the transaction that changed the record. Returns the record as it now stands."""
     entry = entry_by_number(database, number)
-    for table in ("summaries", "cards", "summary_names", "summary_photos"):
+    for table in ("summaries", "cards", "summary_names", "summary_photos", "summary_labels"):
         database.execute(f"DELETE FROM {table} WHERE record = ?", (number,))
     if not entry.exists:
         return entry
@@ -132,6 +136,8 @@ def refresh(database: Connection, number: int) -> Entry:
         *(card.site, card.recorder, card.plot_id, card.poisonous, card.unfamiliar, teaches(entry), bool(entry.files)),
         entry.last_attempt.model_version if entry.last_attempt else None,
         fold(" ".join(dict.fromkeys(filter(None, words)))),
+        entry.cover_basis if entry.choices.points and entry.status != "set_aside" else None,
+        entry.cover.model_version if entry.cover else None,
     )
     database.execute(f"INSERT INTO summaries VALUES ({', '.join('?' * len(row))})", row)
     database.execute("INSERT INTO cards VALUES (?, ?)", (number, card.model_dump_json()))
@@ -139,6 +145,8 @@ def refresh(database: Connection, number: int) -> Entry:
     database.executemany("INSERT OR IGNORE INTO summary_names VALUES (?, ?, ?, ?)", names)
     digests = ((number, photo.digest) for photo in entry.photos)
     database.executemany("INSERT OR IGNORE INTO summary_photos VALUES (?, ?)", digests)
+    uses = Counter(point.label for point in entry.choices.points.values() if point.label)
+    database.executemany("INSERT INTO summary_labels VALUES (?, ?, ?)", ((number, *each) for each in uses.items()))
     return entry
 
 

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
+from wildkey.cover.answer import LabelCover
 from wildkey.fungi.answer import FungiAnswer
 from wildkey.photos.regions import Point
 from wildkey.plots.answer import PlotAnswer
@@ -44,6 +45,7 @@ class VisitView(BaseModel):
     photo: PhotoView | None
     corners: list[Point] | None
     species: list[ListedSpecies] = Field(description="The checked list, or else the model's.")
+    cover: list[LabelCover] = Field(description="As a cover model last measured it. Empty if none has.")
 
 
 class MarkView(NamedMark):
@@ -59,6 +61,7 @@ class PlotView(BaseModel):
     has_frame: bool = Field(description="False if the whole photo is surveyed.")
     differs_from_checked: bool = Field(description="It was edited since it was checked. The checked list still holds.")
     codes: list[Abundance] = Field(description="The Braun-Blanquet scale.")
+    cover: list[LabelCover] = Field(description="As a cover model last measured it. Empty if none has.")
     marks: list[MarkView] = Field(description="The boxes and points that teach the model.")
     earlier: VisitView | None = Field(description="The last visit to the same plot on an earlier day.")
 
@@ -112,7 +115,12 @@ def visit_of(entry: Entry) -> VisitView:
         photo=next(iter(_photos(entry)), None),
         corners=entry.corners,
         species=species,
+        cover=_cover(entry),
     )
+
+
+def _cover(entry: Entry) -> list[LabelCover]:
+    return entry.cover.answer.cover if entry.cover and entry.cover.answer else []
 
 
 def _photos(entry: Entry) -> list[PhotoView]:
@@ -144,6 +152,7 @@ def _plot_view(database: Connection, entry: Entry) -> PlotView:
         has_frame=entry.corners is not None,
         differs_from_checked=checked is not None and not checked.is_like(check_of_plot(entry)),
         codes=[Abundance(**each._asdict()) for each in BRAUN_BLANQUET.values()],
+        cover=_cover(entry),
         marks=[MarkView(**vars(mark), id=each, by=marked_by[each]) for each, mark in entry.teaching_marks.items()],
         earlier=visit_of(earlier) if earlier else None,
     )

@@ -22,6 +22,11 @@ class ProjectModels:
     def engine(self) -> Engine:
         return self._engine.for_background()
 
+    @property
+    def fixed_labels(self) -> list[str]:
+        """Those of the served cover model, which the project's own starts from."""
+        return [taxon.species for taxon in served.model.taxa] if (served := self.served("cover")) else []
+
     def served(self, task: Task, name: str | None = None) -> Served[LoadedModel] | None:
         """The model of this name if it is served, and else the job's default."""
         named = (each for each in self._models if (each.model.task, each.info.name) == (task, name))
