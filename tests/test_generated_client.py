@@ -104,6 +104,16 @@ def test_the_generated_client_calls_every_route_of_a_project(operation, server):
     assert call("GET /names", "fungi", "morch")[0].rank == "species"
     assert (call("GET ").holdings[0].counts["checked"], call("GET /learning", "fungi").teachers) == (1, 0)
     assert b"Boletus" in call("GET /export", kind="observation", format="csv")
+
+    call("POST /uploads/{upload}", "second-upload", [PLOT])
+    job = call("POST /jobs", {"work": "add", "task": "plants", "upload": "second-upload"})
+    wait_until(lambda: call("GET /jobs/{job}", job.id).state == "done")
+    (plot,) = call("GET /records", kind="plot").records
+    edit = {"revision": call("GET /cover/labels").revision, "labels": [{"name": "moss"}, {"name": "litter"}]}
+    left, right = (each.id for each in call("POST /cover/labels", edit).labels)
+    dealt = call("GET /records/{uid}/points", plot.uid).next[:20]
+    labelled = [{"id": each.id, "label": left if each.x < 300 else right} for each in dealt]
+    assert len(call("POST /records/{uid}/points", plot.uid, {"revision": 0, "random": labelled}).view.points) == 20
     assert called == routes(server.http.get("/openapi.json").json()["paths"], of_project=True)
 
 

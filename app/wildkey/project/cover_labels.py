@@ -68,6 +68,8 @@ def read_labels(database: Connection, fixed: Sequence[str] = ()) -> LabelSet:
     """`fixed` are the labels of the model that the project starts from. They follow those that are stored."""
     row = database.execute("SELECT value FROM about WHERE name = 'cover labels'").fetchone()
     stored = LabelSet.model_validate_json(row[0]) if row else LabelSet()
+    for removed in sorted(_uses(database).keys() - stored.names.keys()):  # undoing has brought its points back
+        stored.labels.append(CoverLabel(id=removed, name=removed.capitalize(), key=None))
     held = {name_key(label.name) for label in stored.labels}
     for name in fixed:
         if name_key(name) not in held:

@@ -75,14 +75,14 @@ def edit_points(change: Change, uid: UUID, edit: PointsEdit, fixed_labels: Seque
     """`fixed_labels` are those of the model that the project starts from."""
     entry, labels = entry_by_uid(change.database, uid), read_labels(change.database, fixed_labels)
     photo, before = entry.plot_photo(), entry.choices.points
-    points = _edited(entry, edit)
+    points, names = _edited(entry, edit), labels.names
     if not (decisions := list(Decided.differences("points", before, points, photo.digest))):
         return entry
     if edit.revision != entry.points_revision:
         raise changed_meanwhile(entry, [each for each in entry.decisions if each.topic == "points"])
-    for each in (*edit.random, *edit.extra):
-        if each.label is not None and each.label not in labels.names:
-            raise InputError(f"label: the project has no label with the id {each.label[:80]!r}.")
+    for point in points.values():
+        if point.label is not None and point.label not in names:
+            raise InputError(f"label: the project has no label with the id {point.label[:80]!r}.")
     if len(points) > MOST_POINTS:
         raise InputError(f"A plot can have at most {MOST_POINTS:,} labelled points. Label another plot.")
     write_labels(change.database, labels)  # the points keep their names when that model is no longer served

@@ -6,7 +6,14 @@ from fastapi.security import HTTPBearer
 from starlette.middleware.cors import CORSMiddleware
 
 from wildkey import __version__
-from wildkey.service import embedding_routes, identify_routes, project_job_routes, project_routes, status_routes
+from wildkey.service import (
+    embedding_routes,
+    identify_routes,
+    project_cover_routes,
+    project_job_routes,
+    project_routes,
+    status_routes,
+)
 from wildkey.service.access import Access, StripPrefix
 from wildkey.service.observe import Observe
 from wildkey.service.pages import add_pages
@@ -33,7 +40,8 @@ def create_app(service: Service) -> FastAPI:
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     problems = _PROBLEMS | (_PROBLEMS_WITH_KEYS if settings.needs_key else {})
-    of_project = (project_routes.router, project_job_routes.router) if settings.project else ()
+    project_modules = project_routes, project_cover_routes, project_job_routes
+    of_project = [module.router for module in project_modules if settings.project]
     for router in (identify_routes.router, embedding_routes.router, status_routes.router, *of_project):
         app.include_router(
             router,
