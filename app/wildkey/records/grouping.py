@@ -12,10 +12,10 @@ from wildkey.base.console import counted
 from wildkey.base.errors import PhotoError
 from wildkey.base.settings import Settings
 from wildkey.photos.photo import Photo
+from wildkey.records.places import METRES_A_DEGREE
 
 USUAL_PAUSE = 120.0  # seconds: time enough to turn a fungus over and cut it, and less than a walk to the next
 _GPS_DRIFT = 30.0  # metres, beyond the uncertainty that the camera states
-_METRES_A_DEGREE = 111_200
 
 log = logging.getLogger(__name__)
 
@@ -82,4 +82,4 @@ def _is_near(group: list[Shot], shot: Shot) -> bool:
         return True
     north, east = (ours - theirs for ours, theirs in zip(shot.coordinates, first.coordinates, strict=True))
     east = math.remainder(east, 360) * math.cos(math.radians(shot.coordinates[0]))
-    return math.hypot(north, east) * _METRES_A_DEGREE <= _GPS_DRIFT + max(first.uncertainty, shot.uncertainty)
+    return math.hypot(north, east) * METRES_A_DEGREE <= _GPS_DRIFT + max(first.uncertainty, shot.uncertainty)
