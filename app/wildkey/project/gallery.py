@@ -1,7 +1,7 @@
 """Searching a project's records."""
 
 from sqlite3 import Connection
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -12,7 +12,9 @@ from wildkey.taxonomy.names import fold
 
 _MOST_TO_SORT = 5000  # with more matches, walking an order's index is quicker
 _MOST_VALUES = 2000
-_DAY = r"^\d{4}(-\d\d){0,2}$"
+
+Day = Annotated[str | None, Field(pattern=r"^\d{4}(-\d\d){0,2}$")]
+Words = Annotated[str | None, Field(max_length=200, description="Words in its names, label, details or file names.")]
 
 
 class Filter(BaseModel):
@@ -20,13 +22,13 @@ class Filter(BaseModel):
 
     kind: Kind | None = None
     status: Status | None = None
-    q: str | None = Field(None, max_length=200, description="Words in its names, label, details or file names.")
+    q: Words = None
     name: str | None = Field(None, description="One of its `names`, exactly.")
     site: str | None = None
     recorder: str | None = None
     plot_id: str | None = None
-    since: str | None = Field(None, pattern=_DAY, description="A year, month or day, such as 2026-09.")
-    until: str | None = Field(None, pattern=_DAY)
+    since: Day = Field(None, description="A year, month or day, such as 2026-09.")
+    until: Day = None
     poisonous: bool | None = None
     unfamiliar: bool | None = None
     least_probability: float | None = Field(None, ge=0, le=1, description="Of an unchecked specimen's best match.")

@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
+from pathlib import Path
 from sqlite3 import Connection
+from tempfile import TemporaryDirectory
 from uuid import UUID
 
 from wildkey.base.errors import InputError
@@ -14,12 +17,11 @@ from wildkey.project.answers import with_pictures
 from wildkey.project.entries import Entry, entry_by_number, find_photo
 from wildkey.project.facts import TASK_OF, Kind, StoredPhoto
 from wildkey.project.gallery import Filter, record_numbers
-from wildkey.project.plot_lists import position_of, under_threshold
+from wildkey.project.records import record_of
 from wildkey.project.store import Project
-from wildkey.records.abundance import GivenAbundance
 from wildkey.records.exports.output import PROJECT_FORMATS, SAVED_RUN_FORMATS, SUBMISSION_FORMATS, Output
 from wildkey.records.places import Disclosure
-from wildkey.records.record import ObservationRecord, PlotRecord, Record, unscored
+from wildkey.records.record import ObservationRecord, Record, read_run
 from wildkey.records.species_names import SeenTaxa, SpeciesNames
 from wildkey.taxonomy.names import name_key
 from wildkey.taxonomy.taxa import Taxa
@@ -39,22 +41,24 @@ class Publication:
 
     def write(self, output: Output, bundle: Taxa | None = None) -> int:
         """`bundle` gives present names to former ones. Returns how many records were written."""
-        seen, count = SeenTaxa(), 0
-        headings: dict[str, str] = {}
-        for entry in self._entries():
-            seen.add(record := self._record(entry))
-            headings |= record.columns
-            count += 1
-        if not count:
+        entries = self._entries()
+        if (first := next(entries, None)) is None:
             raise InputError("The project has no such records to export.")
-        records = (self._record(entry, output.format) for entry in self._entries())
-        if output.format not in SAVED_RUN_FORMATS:
-            names = SpeciesNames(seen, bundle, keep_classes=output.format in SUBMISSION_FORMATS)
-            may_rename = bundle is not None or output.format in SUBMISSION_FORMATS
-            named = map(names.apply if may_rename else partial(_under_persons_name, names), records)
-            output.write(named, list(headings), self._published_photo)
-        else:
-            output.write(records, list(headings))
+        seen, headings, count = SeenTaxa(), dict[str, str](), 0
+        # Names and headings depend on every record, so the records wait in a file until all have been seen.
+        with TemporaryDirectory(prefix="wildkey-export-") as scratch:
+            with (run := Path(scratch, "run.jsonl")).open("w", encoding="utf-8") as file:
+                for entry in chain([first], entries):
+                    seen.add(record := self._record(entry, output.format))
+                    headings |= record.columns
+                    count += 1
+                    print(record.model_dump_json(), file=file)
+            records = read_run(run)
+            if output.format not in SAVED_RUN_FORMATS:
+                names = SpeciesNames(seen, bundle, keep_classes=output.format in SUBMISSION_FORMATS)
+                may_rename = bundle is not None or output.format in SUBMISSION_FORMATS
+                records = map(names.apply if may_rename else partial(_under_persons_name, names), records)
+            output.write(records, list(headings), self._published_photo)
         return count
 
     def checked_uids(self) -> set[UUID | None]:
@@ -66,42 +70,14 @@ class Publication:
         entries = (entry_by_number(self.database, number) for number in record_numbers(self.database, self.chosen))
         return (entry for entry in entries if entry.status != "set_aside" or self.chosen.status == "set_aside")
 
-    def _record(self, entry: Entry, format: str = "") -> Record:
-        """A checked record has the answer and the threshold that the person saw."""
-        check, stored, place = entry.choices.checked, entry.answer_as_checked, entry.place
-        checking = entry.last_decision("checked") if check else None
-        answer = stored.answer if stored else None
-        if answer and format in (*SAVED_RUN_FORMATS, "pictures"):  # no other format reads an answer's pictures
-            answer = with_pictures(self.database, answer)
-        facts = {
-            "id": entry.label,
-            "uid": entry.uid,
-            "filenames": entry.filenames,
-            "photo_hashes": [photo.digest for photo in entry.photos],
-            "date": entry.date,
-            "coordinates": entry.coordinates,
-            "coordinate_uncertainty": place and place.uncertainty,
-            "columns": entry.origin.columns,
-            "errors": entry.errors,
-            "details": entry.details,
-            "checked_by": checking and (checking.who or None),
-            "checked_at": checking and checking.at,
-        }
-        if entry.kind == "observation":
-            named = {"answer": answer, "checked": check and check.taxa[0]}
-            return self.disclosure.apply(ObservationRecord.model_validate(facts | named))
-        if isinstance(answer, PlotAnswer):
-            if (threshold := check.threshold if check else entry.choices.threshold) is not None:
-                answer = under_threshold(answer, threshold)
-            if format == "pictures" and entry.files:
-                answer.preview = jpeg_uri(self._jpeg(next(iter(entry.files.values())), _PREVIEW_SIDE))
-        listed = {
-            "plot_id": entry.plot_id,
-            "answer": answer,
-            "checked": check and check.taxa,
-            "abundances": _abundances(entry),
-        }
-        return self.disclosure.apply(PlotRecord.model_validate(facts | listed))
+    def _record(self, entry: Entry, format: str) -> Record:
+        record = self.disclosure.apply(record_of(entry))
+        if record.answer and format in (*SAVED_RUN_FORMATS, "pictures"):  # no other format reads an answer's pictures
+            answer = with_pictures(self.database, record.answer)
+            if format == "pictures" and isinstance(answer, PlotAnswer) and entry.files:
+                answer.preview = jpeg_uri(self._jpeg(entry.plot_photo(), _PREVIEW_SIDE))
+            return record.model_copy(update={"answer": answer})
+        return record
 
     def _published_photo(self, digest: str) -> bytes | None:
         file = find_photo(self.database, digest)
@@ -109,13 +85,6 @@ class Publication:
 
     def _jpeg(self, file: StoredPhoto, side: int) -> bytes:
         return self.project.photos.open(file, file.digest, self.limits).thumbnail(side)
-
-
-def _abundances(entry: Entry) -> list[GivenAbundance]:
-    """Those of the listed species, under the names on the list."""
-    taxa, given = entry.taxa, entry.choices.abundance.values()
-    found = ((position_of(each.taxon, taxa), each.abundance) for each in given)
-    return [GivenAbundance(taxon=unscored(taxa[at]), abundance=value) for at, value in found if at is not None]
 
 
 def _under_persons_name(names: SpeciesNames, record: Record) -> Record:

@@ -28,10 +28,8 @@ ORDERS = {
     "name": "name IS NULL, name, record",
 }
 
-IS_VISIT = "kind = 'plot' AND date IS NOT NULL AND status != 'set_aside'"
-
-_VERSION = "4"
-_TABLES = f"""
+_VERSION = "5"
+_TABLES = """
 DROP TABLE IF EXISTS summaries;
 DROP TABLE IF EXISTS cards;
 DROP TABLE IF EXISTS summary_names;
@@ -42,7 +40,7 @@ CREATE TABLE summaries (
     unfamiliar, teaches, has_files, answered_by, words, points_basis, covered_by
 );
 CREATE INDEX by_status ON summaries (kind, status);
-CREATE INDEX visits ON summaries (plot_id, date) WHERE {IS_VISIT};
+CREATE INDEX visits ON summaries (plot_id, date, record, kind, status) WHERE kind = 'plot';
 CREATE TABLE cards (record INTEGER PRIMARY KEY, card);
 CREATE TABLE summary_names (record INTEGER, name TEXT, kind, status, PRIMARY KEY (record, name)) WITHOUT ROWID;
 CREATE INDEX records_of_name ON summary_names (name, kind, status);

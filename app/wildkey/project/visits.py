@@ -1,15 +1,95 @@
 """The visits to each permanent plot, in the order of their dates."""
 
+from collections.abc import Iterator
 from sqlite3 import Connection
+from uuid import UUID
 
-from wildkey.project.entries import Entry, entry_by_number
-from wildkey.project.summaries import IS_VISIT
+from pydantic import BaseModel, ConfigDict, Field
+
+from wildkey.base.errors import PhotoError
+from wildkey.base.settings import Settings
+from wildkey.project.entries import Entry, entry_by_number, find_entry
+from wildkey.project.gallery import Day, Filter, Words
+from wildkey.project.records import plot_record_of
+from wildkey.project.store import Project
+from wildkey.records.places import Disclosure
+from wildkey.records.record import PlotRecord
+
+_VISITS = "summaries INDEXED BY visits WHERE kind = 'plot' AND status != 'set_aside'"
+_REPORT_SIDE = 800  # pixels
+
+
+class VisitFilter(BaseModel):
+    """The dates choose visits. The rest choose plots, by any one of their visits."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    q: Words = None
+    site: str | None = None
+    plot_id: str | None = None
+    since: Day = Field(None, description="A year, month or day, such as 2026-09.")
+    until: Day = None
+
+    def as_sql(self) -> tuple[str, list[object]]:
+        """A table with a condition, and its values."""
+        dated, values = Filter(plot_id=self.plot_id, since=self.since, until=self.until).as_sql()
+        if not self.q and self.site is None:
+            return f"{_VISITS} AND {dated}", values
+        matching, more = Filter(kind="plot", q=self.q, site=self.site).as_sql()
+        return f"{_VISITS} AND {dated} AND plot_id IN (SELECT plot_id FROM summaries WHERE {matching})", values + more
+
+
+class DatedVisit(BaseModel):
+    uid: UUID
+    date: str
 
 
 def earlier_visit(database: Connection, entry: Entry) -> Entry | None:
     """The last one on an earlier day."""
-    query = (
-        f"SELECT record FROM summaries WHERE {IS_VISIT} AND plot_id = ? AND date < ? ORDER BY date DESC, record DESC"
-    )
+    query = f"SELECT record FROM {_VISITS} AND plot_id = ? AND date < ? ORDER BY date DESC"
     row = database.execute(query, (entry.plot_id, entry.date)).fetchone()
     return entry_by_number(database, row[0]) if row else None
+
+
+def revisited_plots(database: Connection, chosen: VisitFilter) -> list[str]:
+    """The ids of the plots with visits on two or more days."""
+    table, values = chosen.as_sql()
+    query = f"SELECT plot_id FROM {table} GROUP BY plot_id HAVING min(date) < max(date) ORDER BY plot_id"
+    return [plot for (plot,) in database.execute(query, values)]
+
+
+def dated_visits(database: Connection, plot_id: str, chosen: VisitFilter) -> list[DatedVisit]:
+    table, values = VisitFilter(plot_id=plot_id, since=chosen.since, until=chosen.until).as_sql()
+    uid = "(SELECT uid FROM records WHERE id = record)"
+    rows = database.execute(f"SELECT {uid}, date FROM {table} AND date IS NOT NULL ORDER BY date, record", values)
+    return [DatedVisit(uid=uid, date=date) for uid, date in rows]
+
+
+def undated_visits(database: Connection, chosen: VisitFilter) -> list[int]:
+    table, values = chosen.as_sql()
+    return [number for (number,) in database.execute(f"SELECT record FROM {table} AND date IS NULL", values)]
+
+
+def visit_record(entry: Entry) -> PlotRecord:
+    """Without its place."""
+    return Disclosure().apply(plot_record_of(entry))
+
+
+def read_visits(project: Project, chosen: VisitFilter | None = None) -> Iterator[PlotRecord]:
+    """By plot, and then by date. Those set aside are left out."""
+    table, values = (chosen or VisitFilter()).as_sql()
+    with project.reading() as database:
+        for (number,) in database.execute(f"SELECT record FROM {table} ORDER BY plot_id, date, record", values):
+            yield visit_record(entry_by_number(database, number))
+
+
+def visit_photo(project: Project, uid: UUID, limits: Settings | None = None) -> bytes | None:
+    """A JPEG without metadata, for a report. None where the project has no usable copy."""
+    with project.reading() as database:
+        entry = find_entry(database, uid)
+    if entry is None or not entry.files:
+        return None
+    try:
+        return project.photos.open(entry.plot_photo(), entry.label, limits or Settings.read()).thumbnail(_REPORT_SIDE)
+    except PhotoError:
+        return None

@@ -1,0 +1,55 @@
+"""A project's entries as the records that every export and report takes."""
+
+from wildkey.plots.answer import PlotAnswer
+from wildkey.project.entries import Entry
+from wildkey.project.plot_lists import position_of, under_threshold
+from wildkey.records.abundance import GivenAbundance
+from wildkey.records.record import ObservationRecord, PlotRecord, Record, unscored
+
+
+def record_of(entry: Entry) -> Record:
+    """A checked record has the answer and the threshold that the person saw. It holds the exact place."""
+    return plot_record_of(entry) if entry.kind == "plot" else _observation_of(entry)
+
+
+def plot_record_of(entry: Entry) -> PlotRecord:
+    check, stored = entry.choices.checked, entry.answer_as_checked
+    answer, threshold = stored and stored.answer, check.threshold if check else entry.choices.threshold
+    if isinstance(answer, PlotAnswer) and threshold is not None:
+        answer = under_threshold(answer, threshold)
+    listed = {"plot_id": entry.plot_id, "answer": answer, "checked": check and check.taxa}
+    measured = {"abundances": _abundances(entry), "cover": entry.cover and entry.cover.answer}
+    return PlotRecord.model_validate(_facts(entry) | listed | measured)
+
+
+def _observation_of(entry: Entry) -> ObservationRecord:
+    check, stored = entry.choices.checked, entry.answer_as_checked
+    named = {"answer": stored and stored.answer, "checked": check and check.taxa[0]}
+    return ObservationRecord.model_validate(_facts(entry) | named)
+
+
+def _facts(entry: Entry) -> dict[str, object]:
+    checking, place = entry.choices.checked and entry.last_decision("checked"), entry.place
+    return {
+        "id": entry.label,
+        "uid": entry.uid,
+        "filenames": entry.filenames,
+        "photo_hashes": [photo.digest for photo in entry.photos],
+        "date": entry.date,
+        "coordinates": entry.coordinates,
+        "coordinate_uncertainty": place and place.uncertainty,
+        "columns": entry.origin.columns,
+        "errors": entry.errors,
+        "details": entry.details,
+        "checked_by": checking and (checking.who or None),
+        "checked_at": checking and checking.at,
+    }
+
+
+def _abundances(entry: Entry) -> list[GivenAbundance]:
+    """Those of the listed species, under the names on the list."""
+    if not (given := entry.choices.abundance.values()):
+        return []
+    taxa = entry.taxa
+    found = ((position_of(each.taxon, taxa), each.abundance) for each in given)
+    return [GivenAbundance(taxon=unscored(taxa[at]), abundance=value) for at, value in found if at is not None]
