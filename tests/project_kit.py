@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from PIL import Image
 
-from kit import draw, encode, wait_until
+from kit import draw, draw_plot, encode, wait_until
 from wildkey.project.changes import Change
 from wildkey.project.checking import edit_records
 from wildkey.project.edits import Edit, Seen
@@ -76,6 +76,11 @@ class Page:
 
     def drop(self, files, task="fungi", **more):
         return self.job("add", task, upload=self.upload(files), **more)
+
+    def plot(self, left, right, seed):
+        """The view of a new record."""
+        self.drop({f"p{seed}x.jpg": encode(draw_plot(left, right, seed))}, "plants")
+        return self.get(f"/records/{self.records(q=f'p{seed}x')[0]['uid']}")
 
     def export(self, kind, format, **query):
         return self.request("GET", "/export", params={"kind": kind, "format": format, **query}).content

@@ -59,12 +59,6 @@ def specimens(page, *kinds):
     return page.records(q=tag)
 
 
-def plot(page, left=0, right=3):
-    tag = f"p{next(SEEDS)}x"
-    page.drop({f"{tag}.jpg": encode(draw_plot(left, right, next(SEEDS)))}, "plants")
-    return page.get(f"/records/{page.records(q=tag)[0]['uid']}")
-
-
 def listed(record):
     return {each["taxon"]["species"] for each in record["plot"]["species"] if each["is_listed"]}
 
@@ -200,7 +194,7 @@ def test_a_table_with_ambiguous_dates_adds_nothing_until_their_order_is_given(pa
 
 
 def test_a_checked_plot_holds_while_it_is_edited_and_exports_the_persons_threshold(page):
-    record = plot(page)
+    record = page.plot(0, 3, next(SEEDS))
     assert listed(record) == {PLANTS[0], PLANTS[3]}
     choices = [{"name": PLANTS[0].lower(), "choice": "rejected"}, {"name": "Carex nigra L.", "choice": "accepted"}]
     checked = page.edit(record, species=choices, threshold=0.31, checked=True)
@@ -218,7 +212,7 @@ def test_a_checked_plot_holds_while_it_is_edited_and_exports_the_persons_thresho
 
 
 def test_every_format_downloads(page):
-    specimens(page, 1), plot(page)
+    specimens(page, 1), page.plot(0, 3, next(SEEDS))
     for holding in page.get("")["holdings"]:
         for format in (each for each in holding["formats"] if not each["name"].endswith("clef")):
             content = page.export(holding["kind"], format["name"])
