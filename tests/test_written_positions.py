@@ -12,8 +12,11 @@ POSITIONS = [
     "-55.123456, 112.654321", "55,1234N 12,6543E", "55°07'24.4\"N 12°39'15.6\"E",
     "55º 7\u2032 24″ N, 12º 39\u2019 16″ E",
     "N 55° 07.407 E 012° 39.259", "55°07'N 12°39'E", "33U 350412 6111234", "TQ 183 768", "NN1665071250", "O 1590 3467",
+    "2'600'000 / 1'200'000", "600 123 / 200 456", "N 6580822, E 674032", "X=155000 Y=463000", "R 3512345 H 5412345",
+    "652 345,6 6 862 123,4", "6675:3385", "33UUB1234567890", "33U UB 123 678", "9F7JMH4X+2V", "350412mE 6111234mN",
 ]  # fmt: skip
 OTHER_NOTES = ["Slope 15° 20 m above the path", "12°C, pH 5.5", "Spores 7.5 x 4.25", "Coll. AB 2026-114", "SE 30 m"]
+OTHER_NOTES += ["IMG_20260602_123456.jpg", "Frames 1021, 1022, 1023", "20250613 20260602", "Tel. 020 7946 0018"]
 
 
 @pytest.mark.parametrize("position", POSITIONS)
@@ -32,7 +35,7 @@ def test_a_users_columns_lose_their_positions_and_keep_their_numbers():
     record = PlotRecord.model_validate_json(line)
     record.columns = {"Where": "55°07'24\"N 12°39'16\"E", "Site": "Kew, TQ 183 768", "Voucher": "ST202601"}
     assert Disclosure().apply(record).columns == {
-        "Where": "",
+        "Where": "[position withheld]N [position withheld]E",
         "Site": "Kew, [position withheld]",
         "Voucher": "ST202601",
     }

@@ -1,11 +1,11 @@
 """How much an export says about where its records were made."""
 
+import copy
 import math
 import re
 from dataclasses import dataclass
 
 from wildkey.base.errors import InputError
-from wildkey.records.details import DETAIL_TERMS
 from wildkey.records.record import AnyRecord
 from wildkey.records.written_positions import POSITION, without_positions
 from wildkey.tables.headings import meanings, term_of
@@ -14,6 +14,8 @@ METRES_A_DEGREE = 111_320  # published cells come from this value, so it must no
 _WIDEST_CELL = 1000.0  # km
 _EXACT_HEADINGS = {*meanings("latitude"), *meanings("longitude"), *meanings("coordinates"), "x", "y"}
 _PLACE_HEADING = re.compile(r"latitud|longitud|coord|koord|gps|utm|mgrs|easting|northing|gridref|wkt|geometry|geohash")
+_PROSE_HEADING = re.compile(r"lo[ck]a|site|place|where|remark|note|comment|georef|geograph|verbatim|habitat|substrat")
+_ID_HEADING = re.compile(r".*(numbers?|id|nr|no|code|voucher|filename)")
 
 
 @dataclass(frozen=True)
@@ -27,16 +29,22 @@ class Disclosure:
         if self.coarsen is not None and not 0.01 <= self.coarsen <= _WIDEST_CELL:
             raise InputError(f"coarsen: give a width from 0.01 to {_WIDEST_CELL:g} km.")
 
+    @property
+    def is_exact(self) -> bool:
+        return self.coordinates and self.coarsen is None
+
+    def apply_to_run(self, record: AnyRecord) -> AnyRecord:
+        """A run may be the only copy of the user's own columns, so these stay whole unless positions are coarsened."""
+        columns, record = record.columns, self.apply(record)
+        if self.coarsen is None:
+            record.columns = columns
+        return record
+
     def apply(self, record: AnyRecord) -> AnyRecord:
         """Positions in the details and the user's own columns go too, or they would tell what is withheld."""
-        if self.coordinates and self.coarsen is None:
+        if self.is_exact:
             return record
-        record.details = record.details and record.details.without_positions()
-        record.columns = {
-            heading: _cell_without_position(heading, cell)
-            for heading, cell in record.columns.items()
-            if not gives_position(heading)
-        }
+        record = without_written_positions(record)
         if self.coarsen is None or record.coordinates is None:
             record.coordinates = record.coordinate_uncertainty = None
         else:
@@ -46,14 +54,27 @@ class Disclosure:
         return record
 
 
+def without_written_positions(record: AnyRecord) -> AnyRecord:
+    """A copy, whose details and own columns hold no position."""
+    stripped = copy.copy(record)
+    stripped.details = record.details and record.details.without_positions()
+    stripped.columns = {
+        heading: _cell_without_position(heading, cell)
+        for heading, cell in record.columns.items()
+        if not gives_position(heading)
+    }
+    return stripped
+
+
 def gives_position(heading: str) -> bool:
     return (term := term_of(heading)) in _EXACT_HEADINGS or bool(_PLACE_HEADING.search(term))
 
 
 def _cell_without_position(heading: str, cell: str) -> str:
-    if POSITION.search(cell):
-        return ""
-    return without_positions(cell) if term_of(heading) in DETAIL_TERMS else cell
+    """An id can look like a grid reference, so single words and columns of ids are searched only for sure positions."""
+    term = term_of(heading)
+    is_prose = (_PROSE_HEADING.search(term) or " " in cell) and not _ID_HEADING.fullmatch(term)
+    return without_positions(cell) if is_prose else "" if POSITION.search(cell) else cell
 
 
 def cell_around(latitude: float, longitude: float, width: float) -> tuple[tuple[float, float], float]:

@@ -1,4 +1,4 @@
-"""What a batch run knows about each observation or plot visit. A run's file has one record a line."""
+"""What a run knows about each observation or plot visit. A run's file has one record a line."""
 
 import codecs
 import copy
@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from wildkey.base.console import some_of
 from wildkey.base.errors import InputError, describe_invalid
+from wildkey.cover.answer import CoverAnswer
 from wildkey.fungi.answer import FungiAnswer, Prediction
 from wildkey.plots.answer import PlotAnswer
 from wildkey.records.abundance import GivenAbundance
@@ -76,6 +77,19 @@ class PlotRecord(_Record):
     answer: PlotAnswer | None = None
     checked: list[Taxon] | None = Field(None, description="The species list as a person checked it.")
     abundances: list[GivenAbundance] = Field(default_factory=list, description="A person's, for listed species.")
+    cover: CoverAnswer | None = Field(None, description="A cover model's answer for the same photo.")
+
+    @property
+    def answers(self) -> list[PlotAnswer | CoverAnswer]:
+        return [answer for answer in (self.answer, self.cover) if answer]
+
+    @property
+    def has_list(self) -> bool:
+        return self.checked is not None or self.answer is not None
+
+    @property
+    def has_failed(self) -> bool:
+        return not self.has_list and self.cover is None
 
     @property
     def checked_taxa(self) -> list[Taxon]:
@@ -95,9 +109,28 @@ class PlotRecord(_Record):
         return [taxon for taxon in self.present or [] if taxon.is_taxon]
 
 
-Record = ObservationRecord | PlotRecord
+class CoverRecord(_Record):
+    kind: Literal["cover"] = "cover"
+    plot_id: str
+    answer: CoverAnswer | None = None
+    checked: None = Field(None, description="A person checks a plot's list, and never a cover model's answer.")
+
+    @property
+    def checked_taxa(self) -> list[Taxon]:
+        return []
+
+
+VisitRecord = PlotRecord | CoverRecord
+Record = ObservationRecord | VisitRecord
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 _RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="kind")])
+
+
+def as_plot(record: VisitRecord) -> PlotRecord:
+    """A cover record becomes a plot with a cover and no list."""
+    if isinstance(record, PlotRecord):
+        return record
+    return PlotRecord(**vars(record) | {"kind": "plot", "answer": None, "cover": record.answer})
 
 
 def with_distinct_ids(records: Iterable[AnyRecord]) -> Iterator[AnyRecord]:
@@ -159,7 +192,7 @@ def _uid_from_answer(record: Record) -> UUID:
     Checking a record, or exporting it without coordinates, changes none of these facts.
     """
     facts: list[object] = [record.kind, record.id, record.date]
-    if record.answer is None:
+    if record.answer is None or isinstance(record, CoverRecord):
         facts += record.filenames
     elif isinstance(record, PlotRecord):
         scores = [(each.species, each.score, each.area_share) for each in record.answer.candidates.values()]

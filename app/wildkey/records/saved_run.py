@@ -1,4 +1,4 @@
-"""A saved run that is to be exported. It may be several runs joined, with the same visit more than once."""
+"""Saved runs that are to be exported or compared. Runs may be joined, with the same visit more than once."""
 
 import logging
 from collections.abc import Iterator
@@ -8,10 +8,13 @@ from uuid import UUID
 
 from wildkey.base.console import counted, some_of
 from wildkey.base.errors import InputError
+from wildkey.cover.answer import CoverAnswer
 from wildkey.model.info import Task
-from wildkey.records.record import PlotRecord, Record, derive_uid, read_run
+from wildkey.records.record import CoverRecord, PlotRecord, Record, VisitRecord, as_plot, derive_uid, read_run
 from wildkey.records.species_names import SeenTaxa
 from wildkey.taxonomy.names import name_key
+
+_TASK_OF: dict[str, Task] = {"observation": "fungi", "plot": "plants", "cover": "cover"}
 
 log = logging.getLogger(__name__)
 
@@ -22,39 +25,61 @@ class _Copy:
 
     position: int
     is_answered: bool
+    has_abundances: bool
     checked_names: frozenset[str] | None
 
     @classmethod
     def of(cls, record: Record, position: int) -> "_Copy":
         names = None if record.checked is None else frozenset(name_key(taxon.species) for taxon in record.checked_taxa)
-        return cls(position, record.answer is not None, names)
+        has_abundances = isinstance(record, PlotRecord) and bool(record.abundances)
+        return cls(position, record.answer is not None, has_abundances, names)
 
     @property
-    def preference(self) -> tuple[bool, bool, int]:
-        return self.checked_names is not None, self.is_answered, self.position
+    def preference(self) -> tuple[bool, bool, bool, int]:
+        return self.checked_names is not None, self.has_abundances, self.is_answered, self.position
+
+
+_Framed = tuple[object, ...]
+
+
+def _framed(record: VisitRecord) -> _Framed:
+    """Equal for the list and the cover of one frame in one photo."""
+    corners = [(round(x), round(y)) for x, y in record.answer.corners] if record.answer else []
+    return record.plot_id, record.date, *(record.photo_hashes or record.filenames), *corners
 
 
 class SavedRun:
-    """Reads the file once for what an export must know beforehand, and again for the records, one at a time."""
+    """Reads the files once for what an export must know beforehand, and again for the records, one at a time.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    Where one run lists a photo's species and another measures its cover, the two make one plot record.
+    """
+
+    def __init__(self, path: Path, *others: Path) -> None:
+        self.path, self._paths = path, (path, *others)
         self.has_coordinates = False
         self.taxa = SeenTaxa()
         self._copies: dict[UUID | None, _Copy] = {}
         self._dates: dict[UUID | None, str | None] = {}
         self._repeated: list[str] = []
         self._redated: list[str] = []
+        self._listed: set[_Framed] = set()
+        self._covers: dict[_Framed, CoverAnswer] = {}
         tasks: set[Task] = set()
         headings: dict[str, str] = {}
-        for position, record in enumerate(read_run(path)):
-            tasks.add("plants" if isinstance(record, PlotRecord) else "fungi")
+        for position, record in enumerate(self._read()):
+            tasks.add(_TASK_OF[record.kind])
+            if isinstance(record, PlotRecord):
+                self._listed.add(_framed(record))
+            elif isinstance(record, CoverRecord) and record.answer:
+                self._covers[_framed(record)] = record.answer
             headings |= record.columns
             self.has_coordinates |= record.coordinates is not None
             self.taxa.add(record)
             self._choose(record, _Copy.of(record, position))
+        if "plants" in tasks:
+            tasks.discard("cover")
         if len(tasks) != 1:
-            raise InputError(f"{path} holds {'both observations and plots' if tasks else 'no records'}.")
+            raise InputError(f"{self._name} holds {'both observations and plots' if tasks else 'no records'}.")
         self.task, self.user_columns = tasks.pop(), list(headings)
         if self._repeated:
             log.warning(
@@ -73,16 +98,30 @@ class SavedRun:
         """The uids of the records that a person checked."""
         return frozenset(uid for uid, copy in self._copies.items() if copy.checked_names is not None)
 
-    def records(self, *, with_coordinates: bool) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[Record]:
         """Each visit or specimen once."""
         uid_at = {copy.position: uid for uid, copy in self._copies.items()}
-        for position, record in enumerate(read_run(self.path)):
-            if position in uid_at:
-                record.uid = uid_at[position]
-                if not with_coordinates:
-                    record.coordinates = record.coordinate_uncertainty = None
-                    record.details = record.details and record.details.without_positions()
-                yield record
+        for position, record in enumerate(self._read()):
+            if position not in uid_at:
+                continue
+            record.uid = uid_at[position]
+            if isinstance(record, PlotRecord):
+                record.cover = self._covers.get(_framed(record), record.cover)
+            elif isinstance(record, CoverRecord) and self.task == "plants":
+                if _framed(record) in self._listed:
+                    continue
+                record = as_plot(record)
+            yield record
+
+    def records(self, *, with_coordinates: bool) -> Iterator[Record]:
+        return iter(self)
+
+    @property
+    def _name(self) -> str:
+        return " joined with ".join(map(str, self._paths))
+
+    def _read(self) -> Iterator[Record]:
+        return (record for path in self._paths for record in read_run(path))
 
     def _choose(self, record: Record, copy: _Copy) -> None:
         uid = record.uid
@@ -92,7 +131,7 @@ class SavedRun:
         if other := self._copies.get(uid):
             if len({copy.checked_names, other.checked_names} - {None}) > 1:
                 raise InputError(
-                    f"{self.path}: records {other.position + 1} and {copy.position + 1} are both {record.id}, "
+                    f"{self._name}: records {other.position + 1} and {copy.position + 1} are both {record.id}, "
                     "and were checked differently. Delete the line that is wrong."
                 )
             self._repeated.append(record.id)

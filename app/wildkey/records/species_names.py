@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import TypeVar
 
+from wildkey.cover.answer import CoverAnswer
 from wildkey.fungi.answer import FungiAnswer
 from wildkey.plots.answer import PlotAnswer, PlotSpecies
-from wildkey.records.record import ObservationRecord, Record, unscored
+from wildkey.records.entries import label_taxon
+from wildkey.records.record import CoverRecord, ObservationRecord, Record, as_plot, unscored
 from wildkey.taxonomy.names import name_key
 from wildkey.taxonomy.taxa import Taxa, Taxon, TaxonKey
 
@@ -14,7 +16,7 @@ Scored = TypeVar("Scored", bound=Taxon)
 
 
 class SeenTaxa:
-    """The taxa in some records: those of each model version, and those that people chose."""
+    """The taxa in some records: those of each model version, and the names that people chose or gave to labels."""
 
     def __init__(self) -> None:
         self.of_model: dict[str, dict[TaxonKey, Taxon]] = {}
@@ -22,7 +24,12 @@ class SeenTaxa:
 
     def add(self, record: Record) -> None:
         self.of_people |= {taxon.key: taxon for taxon in record.checked_taxa}
-        if answer := record.answer:
+        if not isinstance(record, ObservationRecord):
+            plot = as_plot(record)
+            labels = [label_taxon(each.label, each.kind) for each in plot.cover.cover] if plot.cover else []
+            for taxon in [*labels, *(each.taxon for each in plot.abundances)]:
+                self.of_people.setdefault(taxon.key, taxon)
+        if not isinstance(record, CoverRecord) and (answer := record.answer):
             seen = self.of_model.setdefault(answer.model.version, {})
             for scored in answer.predictions if isinstance(answer, FungiAnswer) else answer.candidates.values():
                 if scored.key not in seen:
@@ -48,12 +55,19 @@ class SpeciesNames:
 
     def apply(self, record: Record) -> Record:
         """The record under these names. It must be among those that were seen."""
+        if isinstance(record, CoverRecord):
+            return record.model_copy(update={"answer": record.answer and self._cover(record.answer)})
         checked = [self._renamed(taxon) for taxon in record.checked_taxa]
         if isinstance(record, ObservationRecord):
             fungus = self._fungus(record.answer) if record.answer else None
             return record.model_copy(update={"answer": fungus, "checked": checked[0] if checked else None})
-        plot = self._plot(record.answer) if record.answer else None
-        return record.model_copy(update={"answer": plot, "checked": None if record.checked is None else checked})
+        update = {
+            "answer": record.answer and self._plot(record.answer),
+            "checked": None if record.checked is None else checked,
+            "abundances": [each.model_copy(update={"taxon": self._renamed(each.taxon)}) for each in record.abundances],
+            "cover": record.cover and self._cover(record.cover),
+        }
+        return record.model_copy(update=update)
 
     def _handle(self, taxon: Taxon) -> TaxonKey:
         """Class ids differ between models, so they count only where one model has two species of one name."""
@@ -75,7 +89,16 @@ class SpeciesNames:
 
     def _renamed(self, taxon: Scored) -> Scored:
         current = self._current.get(taxon.key)
-        return taxon.model_copy(update=vars(current)) if current else taxon
+        if current is None or vars(current).items() <= vars(taxon).items():  # as nearly always
+            return taxon
+        return taxon.model_copy(update=vars(current))
+
+    def _cover(self, answer: CoverAnswer) -> CoverAnswer:
+        labels = [
+            each.model_copy(update={"label": self._renamed(label_taxon(each.label, each.kind)).species})
+            for each in answer.cover
+        ]
+        return answer.model_copy(update={"cover": labels})
 
     def _fungus(self, answer: FungiAnswer) -> FungiAnswer:
         predictions = [self._renamed(each) for each in answer.predictions]

@@ -16,6 +16,7 @@ from wildkey.tables.reading import TOTAL, MissingColumnsError, Table, TableFile
 from wildkey.tables.rows import MISSING, Row
 
 PLOT_NAME = "filename|quadrat_id|plot_id"
+LISTED_BY = "Listed by"  # in the relevé tables that Wildkey writes: person or model
 MAX_WIDE_CELLS = 20_000_000
 _NAMING_COLUMNS = ("filename", "quadrat_id", "plot_id")
 _SITE_COLUMNS = {
@@ -138,6 +139,8 @@ class _Grid:
         )
 
     def as_long_table(self) -> Table:
+        if LISTED_BY in self._labels and "model" in self._values[self._labels.index(LISTED_BY)]:
+            raise InputError(f"{self._path} holds a model's lists that nobody checked. Export it with --checked.")
         facts = self._facts()
         plots = self._plots(facts)
         species = self._species(plots)

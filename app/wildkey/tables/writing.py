@@ -7,7 +7,7 @@ from itertools import chain, count
 from typing import TextIO
 
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
-_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_HARMLESS = re.compile(r"-?\d+(\.\d+)?|\+")  # a lone plus is a Braun-Blanquet code
 
 
 def write_table(file: TextIO, headings: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -19,8 +19,11 @@ def write_table(file: TextIO, headings: Sequence[str], rows: Iterable[Iterable[o
 
 def as_text(value: object) -> str:
     """A cell that a spreadsheet won't run. The reader takes the guard off again."""
-    text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    if not isinstance(value, str):
+        if value is None or isinstance(value, int | float):  # most cells of a large table
+            return "" if value is None else str(value).lower()
+        value = str(value)
+    return f"'{value}" if _FORMULA.match(value) and not _HARMLESS.fullmatch(value) else value
 
 
 def without_guard(text: str) -> str:

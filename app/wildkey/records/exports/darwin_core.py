@@ -12,17 +12,21 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from wildkey.model.info import ModelInfo
 from wildkey.plots.answer import PlotSpecies
+from wildkey.records.abundance import Abundance
+from wildkey.records.entries import entries_of
 from wildkey.records.exports.eml import Dataset, eml_document
 from wildkey.records.exports.kingdoms import kingdom_of
 from wildkey.records.exports.media import published_name
 from wildkey.records.exports.own_terms import EVENT_TERMS, own_terms
-from wildkey.records.record import ObservationRecord, PlotRecord, Record, derive_uid
+from wildkey.records.exports.spreadsheet import Cells
+from wildkey.records.record import ObservationRecord, PlotRecord, Record, as_plot, derive_uid
 from wildkey.tables import write_table
 from wildkey.taxonomy.names import name_key
 from wildkey.taxonomy.taxa import Taxon
 
 _TERMS = "http://rs.tdwg.org/dwc/terms/"
-_DUBLIN_CORE, _DUBLIN_CORE_TERMS = "http://purl.org/dc/terms/", ("type", "format", "identifier", "created", "creator")
+_DUBLIN_CORE = "http://purl.org/dc/terms/"
+_DUBLIN_CORE_TERMS = ("type", "format", "identifier", "created", "creator", "license")
 _MULTIMEDIA = "http://rs.gbif.org/terms/1.0/Multimedia"
 _WHEN_AND_WHERE = ["eventDate", "decimalLatitude", "decimalLongitude", "geodeticDatum"]
 _EVENT = ["eventID", "locationID", *_WHEN_AND_WHERE, "samplingProtocol", "eventRemarks", "type", "fieldNumber"]
@@ -36,8 +40,6 @@ _OF_AN_IDENTIFICATION = {
     "scientificName", "scientificNameAuthorship", "taxonRank", "taxonID", "kingdom", "family", "genus",
     "vernacularName", "identifiedBy", "dateIdentified", "identificationVerificationStatus", "identificationRemarks",
 }  # fmt: skip
-
-Cells = dict[str, object]
 
 log = logging.getLogger(__name__)
 
@@ -74,9 +76,9 @@ def write_archive(records: Iterable[Record], path: Path, dataset: Dataset, name:
                 continue
             specimens.add(own | _filled(context | recorder | {"occurrenceRemarks": about.notes}) | cells)
             earlier.add(*_identifications(record, cells))
-        elif record.present is not None:
-            events.add({term: own[term] for term in own if term in EVENT_TERMS} | _filled(context) | _event(record))
-            in_plots.add(*(recorder | cells for cells in _surveyed(record)))
+        elif not (plot := as_plot(record)).has_failed:
+            events.add({term: own[term] for term in own if term in EVENT_TERMS} | _filled(context) | _event(plot))
+            in_plots.add(*(recorder | cells for cells in _surveyed(plot)))
         else:
             continue
         photos.add(*_media(record, dataset) if with_media else ())
@@ -89,6 +91,8 @@ def write_archive(records: Iterable[Record], path: Path, dataset: Dataset, name:
         archive.writestr("meta.xml", _descriptor(tables))
         package_id = derive_uid(dataset.title, events.rows, specimens.rows + in_plots.rows)
         archive.writestr("eml.xml", eml_document(dataset, name, package_id))
+    if events.rows and not in_plots.rows:
+        log.warning("The archive has no occurrences, since no species was found in these plots.")
     if dataset.missing:
         log.warning("The archive states no %s. GBIF needs that before it publishes.", " and no ".join(dataset.missing))
     if photos.rows and not dataset.media_url:
@@ -129,6 +133,7 @@ def _media(record: Record, dataset: Dataset) -> Iterator[Cells]:
             "identifier": f"{dataset.media_url or ''}{published_name(digest)}",
             "created": record.date,
             "creator": record.about.recorder,
+            "license": dataset.licence and dataset.licence.url,
         }
 
 
@@ -158,7 +163,11 @@ def _observed(record: ObservationRecord) -> Cells | None:
 
 
 def _event(record: PlotRecord) -> Cells:
-    settings = record.answer.settings.model_dump_json() if record.answer else ""
+    """The cover of groups and of ground belongs to the event, since they are no occurrences."""
+    answer = record.answer or record.cover
+    settings = answer.settings.model_dump_json() if answer else ""
+    others = (entry for entry in entries_of(record) if not entry.is_occurrence)
+    cover = {entry.taxon.species: entry.abundance.model_dump(exclude_none=True) for entry in others if entry.abundance}
     return {
         "eventID": record.uid,
         "type": "Event",
@@ -166,31 +175,41 @@ def _event(record: PlotRecord) -> Cells:
         "locationID": record.plot_id,
         "samplingProtocol": f"Photo of a vegetation plot, tiled by Wildkey {settings}".strip(),
         "eventRemarks": f"A species that isn't listed is undetected, not absent. {record.about.notes}".strip(),
+        "dynamicProperties": json.dumps({"otherCover": cover}) if cover else None,
     }
 
 
 def _surveyed(record: PlotRecord) -> Iterator[Cells]:
-    for taxon in record.present_taxa:
-        model = record.answer.model if record.answer else None
-        properties: Cells = {}
-        quantity: Cells = {}
-        if isinstance(taxon, PlotSpecies):
-            properties = {"score": taxon.score}
-            if taxon.area_share:
-                kind = "share of plot photo area assigned by the model (not cover)"
-                quantity = {"organismQuantity": taxon.area_share, "organismQuantityType": kind}
+    for entry in entries_of(record):
+        if not entry.is_occurrence:
+            continue
+        taxon, answer = entry.taxon, record.answer if entry.in_list else record.cover
+        properties: Cells = {"score": taxon.score} if isinstance(taxon, PlotSpecies) else {}
+        if cover := entry.abundance:
+            properties["coverSource"] = cover.source
+            if cover.source == "model" and record.cover:
+                properties |= {"coverLow": cover.low, "coverHigh": cover.high}
+                properties["coverModel"] = f"{record.cover.model.name} {record.cover.model.version}"
         ids = {
             "eventID": record.uid,
             "occurrenceID": derive_uid(record.uid, taxon.stable_id),
             "recordNumber": ":".join(filter(None, (record.id, *taxon.key))),
         }
-        cells = _identification(model, properties, record)
-        if not isinstance(taxon, PlotSpecies):
+        cells = _identification(answer.model if answer else None, properties, record)
+        if entry.in_list and not isinstance(taxon, PlotSpecies):
             cells |= {
                 "identifiedBy": record.checked_by,
                 "identificationRemarks": "Missed by the model and added by a person.",
             }
-        yield cells | _name(taxon) | quantity | ids | {"kingdom": kingdom_of(taxon, "Plantae")}
+        yield cells | _name(taxon) | _quantity(cover) | ids | {"kingdom": kingdom_of(taxon, "Plantae")}
+
+
+def _quantity(cover: Abundance | None) -> Cells:
+    """The types are terms of GBIF's vocabulary for quantities."""
+    if cover is None:
+        return {}
+    kind = "braunBlanquetScale" if cover.code else "percentageCoverage"
+    return {"organismQuantity": cover.code or f"{cover.percent:g}", "organismQuantityType": kind}
 
 
 def _identification(model: ModelInfo | None, properties: Cells, record: Record | None) -> Cells:

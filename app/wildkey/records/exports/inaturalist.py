@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import TextIO
 
-from wildkey.records.record import ObservationRecord, Record
+from wildkey.records.entries import entries_of
+from wildkey.records.record import ObservationRecord, Record, as_plot
 from wildkey.tables import write_table
 
 _HEADINGS = [
@@ -19,7 +20,7 @@ def write_inaturalist(records: Iterable[Record], file: TextIO) -> None:
 def _names(record: Record) -> list[str]:
     """An unchecked specimen is named only to the rank at which the model is sure."""
     if not isinstance(record, ObservationRecord):
-        return [taxon.species for taxon in record.present_taxa]
+        return [entry.taxon.species for entry in entries_of(as_plot(record)) if entry.is_occurrence]
     if (taxon := record.named) is None or not taxon.is_taxon:
         return []
     verdict = record.answer and record.answer.verdict

@@ -1,53 +1,146 @@
-"""A visit-by-species matrix for R's vegan, with its raw scores, its visits and its settings beside it."""
+"""Matrices for R's vegan: presence, cover or frequency. What isn't a number lies in files beside the matrix."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from wildkey.base.errors import InputError
 from wildkey.plots.decision import RUNNER_UP_SCORE
+from wildkey.records.details import cells_by_term
+from wildkey.records.entries import list_source
+from wildkey.records.exports.community import Community, Releve
 from wildkey.records.exports.guard import OutputFiles
-from wildkey.records.exports.spreadsheet import VISIT, project_columns, record_cells, write_with_user_columns
-from wildkey.records.record import PlotRecord, with_distinct_ids
+from wildkey.records.exports.spreadsheet import VISIT, project_columns, write_with_user_columns
 from wildkey.tables import write_table
+from wildkey.tables.headings import meanings, numbered_repeats
 from wildkey.taxonomy.taxa import TaxonKey
 
-_MEANING = {
-    "matrix": "1: listed in this visit. 0: undetected, which doesn't mean absent.",
-    "scores": f"The model's raw score. 0: under {RUNNER_UP_SCORE}, or not among the runners-up.",
-    "failed": "A visit whose photo failed has no row in the matrix or the scores.",
+_NO_VALUE = "NA"  # as R spells it
+_SOURCES = "Who gave each value of the matrix: person or model."
+# For each format, what the matrix and each file of the same shape beside it hold.
+_MEANINGS = {
+    "matrix": {
+        "matrix": "1: listed in this visit. 0: undetected, which doesn't mean absent.",
+        "scores": f"The model's raw score. 0: under {RUNNER_UP_SCORE}, or not among the runners-up. NA: not scored.",
+        "sources": _SOURCES,
+    },
+    "matrix-cover": {
+        "matrix": "Percent cover. 0: undetected. NA: listed with no cover, or unknown to this visit's cover model.",
+        "low": "The lower end of a model's 90% interval, or of a person's class or range.",
+        "high": "The upper end of a model's 90% interval, or of a person's class or range.",
+        "sources": _SOURCES,
+    },
+    "matrix-frequency": {
+        "matrix": "For each transect or else plot, and each year: the share of its photos that list the species.",
+        "sources": f"{_SOURCES} It is both where a person checked only some of the photos.",
+    },
 }
+FORMATS = tuple(_MEANINGS)
+
+log = logging.getLogger(__name__)
 
 
-def companions(path: Path) -> tuple[Path, Path, Path]:
-    return path.with_suffix(".scores.csv"), path.with_suffix(".visits.csv"), path.with_suffix(".about.json")
+@dataclass(frozen=True, slots=True)
+class _Row:
+    name: str
+    values: Mapping[TaxonKey, object]
+    elsewhere: object  # for the other species
 
 
-def write_matrix(records: Iterable[PlotRecord], files: OutputFiles, path: Path, user_columns: Sequence[str]) -> None:
-    listed: dict[str, dict[TaxonKey, float]] = {}
-    scored: dict[str, dict[TaxonKey, float]] = {}
-    visits, methods = [], {}
-    for record in with_distinct_ids(records):
-        if record.present is not None:
-            listed[record.id] = {taxon.key: 1 for taxon in record.present_taxa}
-            candidates = record.answer.candidates if record.answer else {}
-            scored[record.id] = {key: species.score for key, species in candidates.items()}
-        if record.answer:
-            method = record.answer.model_dump(include={"model", "settings", "regional"})
-            methods[json.dumps(method)] = method
-        visits.append((record.model_copy(update={"answer": None}), record_cells(record)))
+def files_of(format: str, path: Path) -> dict[str, Path]:
+    beside = {part: path.with_suffix(f".{part}.csv") for part in [*_MEANINGS[format], "visits"]}
+    return beside | {"matrix": path, "about": path.with_suffix(".about.json")}
 
-    keys = sorted({key for present in listed.values() for key in present}, key=lambda key: (key[0], key[1] or ""))
-    uses = Counter(name for name, _ in keys)
-    headings = ["visit", *(f"{name} ({class_id})" if uses[name] > 1 and class_id else name for name, class_id in keys)]
-    scores_path, visits_path, about_path = companions(path)
-    for target, values in ((path, listed), (scores_path, scored)):
-        with files.text(target) as file:
-            write_table(file, headings, ([visit, *(row.get(key, 0) for key in keys)] for visit, row in values.items()))
-    with files.text(visits_path) as file:
-        write_with_user_columns(
-            file, [*VISIT, "error", "record_id", *project_columns(visits[0][0])], user_columns, visits
+
+def write_matrix(
+    format: str, community: Community, files: OutputFiles, path: Path, user_columns: Sequence[str]
+) -> None:
+    releves, paths = community.releves, files_of(format, path)
+    species = community.species(only_present=format != "matrix-cover")
+    if format == "matrix-frequency":
+        parts = _frequencies(releves)
+    else:
+        parts = _covers(community) if format == "matrix-cover" else _presences(releves)
+    headings = ["visit", *species.values()]
+    for part, rows in parts.items():
+        with files.text(paths[part]) as file:
+            cells = ([row.name, *(row.values.get(key, row.elsewhere) for key in species)] for row in rows)
+            write_table(file, headings, cells)
+
+    ground = {f"cover_{label}": None for releve in releves for label in releve.ground}
+    ours = [*VISIT, "error", "record_id", *project_columns(community.with_failed[0].record)]
+    ours += {"matrix-cover": list(ground), "matrix-frequency": ["matrix_row"]}.get(format, [])
+    visits = (
+        (releve.record, releve.cells | {f"cover_{label}": percent for label, percent in releve.ground.items()})
+        for releve in community.with_failed
+    )
+    with files.text(paths["visits"]) as file:
+        write_with_user_columns(file, ours, user_columns, visits)
+    about = {
+        "meaning": _MEANINGS[format] | {"failed": "A visit whose photo failed has no part in the matrix."},
+        "methods": community.methods,
+        "failed_visits": [releve.record.id for releve in community.with_failed if releve.has_failed],
+    }
+    with files.text(paths["about"]) as file:
+        json.dump(about, file, indent=1)
+
+
+def _presences(releves: list[Releve]) -> dict[str, Iterable[_Row]]:
+    return {
+        "matrix": (
+            _Row(each.record.id, {key: int(entry.is_present) for key, entry in each.plants.items()}, 0)
+            for each in releves
+        ),
+        "scores": (
+            _Row(each.record.id, each.scores or {}, _NO_VALUE if each.scores is None else 0) for each in releves
+        ),
+        "sources": (
+            _Row(each.record.id, {key: entry.source for key, entry in each.plants.items()}, list_source(each.record))
+            for each in releves
+        ),
+    }
+
+
+def _covers(community: Community) -> dict[str, Iterable[_Row]]:
+    if not any(entry.abundance for releve in community.releves for entry in releve.plants.values()):
+        raise InputError(
+            "No plant in these records has a cover. Enter cover in a project's review, or measure it with "
+            "`wildkey cover`. For presence alone, use --format matrix."
         )
-    with files.text(about_path) as file:
-        failed = [record.id for record, _ in visits if record.id not in listed]
-        json.dump({"meaning": _MEANING, "methods": list(methods.values()), "failed_visits": failed}, file, indent=1)
+    community.report_missing_covers(_NO_VALUE)
+
+    def rows(field: str) -> Iterable[_Row]:
+        for releve in community.releves:
+            values = {key: getattr(entry.abundance, field, _NO_VALUE) for key, entry in releve.plants.items()}
+            unlisted = list_source(releve.record) if field == "source" else 0
+            yield _Row(releve.record.id, values, unlisted if releve.has_list else _NO_VALUE)
+
+    return {"matrix": rows("percent"), "low": rows("low"), "high": rows("high"), "sources": rows("source")}
+
+
+def _frequencies(releves: list[Releve]) -> dict[str, Iterable[_Row]]:
+    """Notes each photo's row in its `cells`."""
+    samples: dict[tuple[str, str], list[Releve]] = defaultdict(list)
+    for releve in releves:
+        cells = cells_by_term(releve.record.columns)
+        transect = next(filter(None, map(cells.get, meanings("transect"))), None)
+        samples[transect or releve.record.plot_id, (releve.record.date or "")[:4]].append(releve)
+    if len(samples) == len(releves):
+        log.warning("Every frequency is 0 or 1, since no two photos of one year share a transect or a plot_id.")
+    shares, sources = [], []
+    names = numbered_repeats(f"{place} {year}".strip() for place, year in samples)
+    for name, photos in zip(names, samples.values(), strict=True):
+        counts = Counter(key for photo in photos for key, entry in photo.plants.items() if entry.is_present)
+        shares.append(_Row(name, {key: round(count / len(photos), 4) for key, count in counts.items()}, 0))
+        checked = sum(photo.record.checked is not None for photo in photos)
+        by_people = Counter(dict.fromkeys(counts, checked))
+        for photo in photos:
+            photo.cells["matrix_row"] = name
+            for key in photo.plants.keys() & counts.keys():
+                by_people[key] += (photo.plants[key].source == "person") - (photo.record.checked is not None)
+        who = {0: "model", len(photos): "person"}
+        sources.append(_Row(name, {key: who.get(by_people[key], "both") for key in counts}, who.get(checked, "both")))
+    return {"matrix": shares, "sources": sources}

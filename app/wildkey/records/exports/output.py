@@ -13,24 +13,31 @@ from wildkey.base.console import printable_lines, some_of
 from wildkey.base.errors import InputError
 from wildkey.model.info import Task
 from wildkey.photos.formats import PHOTO_SUFFIXES
-from wildkey.records.exports import matrix, media, pictures, submissions, text
+from wildkey.records.exports import matrix, media, pictures, releve_tables, submissions, text
+from wildkey.records.exports.community import Community
 from wildkey.records.exports.darwin_core import write_archive
 from wildkey.records.exports.eml import Dataset
 from wildkey.records.exports.guard import Guard, OutputFiles, check_output_folder
 from wildkey.records.exports.inaturalist import write_inaturalist
 from wildkey.records.exports.spreadsheet import write_csv
-from wildkey.records.record import ObservationRecord, PlotRecord, Record
+from wildkey.records.places import Disclosure, without_written_positions
+from wildkey.records.record import ObservationRecord, PlotRecord, Record, as_plot
 
 SAVED_RUN_FORMATS = ("json", "jsonl")  # these hold records whole
 SUBMISSION_FORMATS = ("fungiclef", "plantclef")
 
 _COMMON = ("table", *SAVED_RUN_FORMATS, "csv", "dwca", "inaturalist")
+_COMMUNITY_FORMATS = (*matrix.FORMATS, *releve_tables.FORMATS)
+FORMATS_WITH_PLACES = (*_COMMON[1:], *_COMMUNITY_FORMATS)
+_FOR_DATABASES = ("dwca", "inaturalist", *releve_tables.FORMATS)  # which other people read
 _FORMATS: dict[Task, tuple[str, ...]] = {
     "fungi": (*_COMMON, "fungiclef"),
-    "plants": (*_COMMON, "matrix", "pictures", "plantclef"),
+    "plants": (*_COMMON, *_COMMUNITY_FORMATS, "pictures", "plantclef"),
+    "cover": (*_COMMON, *_COMMUNITY_FORMATS, "pictures"),
 }
 PROJECT_FORMATS = {task: (*formats, "photos") for task, formats in _FORMATS.items()}
 _FORMAT_OF_SUFFIX = {".txt": "table", ".json": "json", ".jsonl": "jsonl", ".csv": "csv", ".zip": "dwca"}
+_NO_POSITIONS = Disclosure()
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +48,7 @@ class Output:
     path: Path | None
     guard: Guard
     dataset: Dataset
+    disclosure: Disclosure
 
     @classmethod
     def choose(
@@ -50,6 +58,7 @@ class Output:
         path: Path | None,
         guard: Guard,
         dataset: Dataset,
+        disclosure: Disclosure = _NO_POSITIONS,
         *,
         of_project: bool = False,
     ) -> "Output":
@@ -59,7 +68,7 @@ class Output:
         if name is None or name not in formats:
             raise InputError(f"Choose a --format from: {', '.join(formats)}.")
         if path is None:
-            if name in ("dwca", "matrix", "pictures", "photos"):
+            if name in ("dwca", *_COMMUNITY_FORMATS, "pictures", "photos"):
                 raise InputError(f"--format {name} needs --out.")
         elif name == "pictures":
             pictures.check_folder(path)
@@ -67,29 +76,35 @@ class Output:
             check_output_folder(path, "photos")
         elif path.suffix.lower() in PHOTO_SUFFIXES:
             raise InputError(f"--out {path} is a photo's name. Choose another name.")
-        else:
-            for target in [path, *matrix.companions(path)] if name == "matrix" else [path]:
+        elif name in _COMMUNITY_FORMATS:
+            for target in (matrix if name in matrix.FORMATS else releve_tables).files_of(name, path).values():
                 guard.check(target)
-        return cls(name, path, guard, dataset)
+        else:
+            guard.check(path)
+        return cls(name, path, guard, dataset, disclosure)
 
     def write(
         self, records: Iterable[Record], user_columns: Sequence[str], jpeg_of: media.JpegSource | None = None
     ) -> None:
         """All of the format's files are written, or none. A project gives its photos through `jpeg_of`."""
-        if self.format in ("csv", "matrix", "dwca", "inaturalist", "plantclef"):
+        if self.format in ("csv", *_FOR_DATABASES, *matrix.FORMATS, "plantclef"):
             records = _reporting_other_labels(records)
-        plots = (record for record in records if isinstance(record, PlotRecord))
+        if self.format in _FOR_DATABASES and not self.disclosure.is_exact:
+            records = map(without_written_positions, records)
+        plots = (as_plot(record) for record in records if not isinstance(record, ObservationRecord))
         with self.guard.files() as files:
             if self.path and self.format == "dwca":
                 write_archive(records, files.add(self.path), self.dataset, self.path.stem, with_media=bool(jpeg_of))
-            elif self.path and self.format == "matrix":
-                matrix.write_matrix(plots, files, self.path, user_columns)
+            elif self.path and self.format in matrix.FORMATS:
+                matrix.write_matrix(self.format, Community(plots), files, self.path, user_columns)
+            elif self.path and self.format in releve_tables.FORMATS:
+                releve_tables.write_releves(self.format, Community(plots), files, self.path, user_columns)
             elif self.path and self.format == "pictures":
                 pictures.write_pictures(plots, files, self.path)
             elif self.path and jpeg_of and self.format == "photos":
                 media.write_photos(records, self.path, jpeg_of)
             else:
-                with self._open(files) as file:
+                with open_text(files, self.path, self.format) as file:
                     self._write_text(records, file, user_columns)
 
     def _write_text(self, records: Iterable[Record], file: TextIO, user_columns: Sequence[str]) -> None:
@@ -109,20 +124,22 @@ class Output:
             case "plantclef":
                 submissions.write_plantclef((each for each in records if isinstance(each, PlotRecord)), file)
 
-    @contextmanager
-    def _open(self, files: OutputFiles) -> Iterator[TextIO]:
-        if self.path:
-            # The byte order mark tells Excel that a CSV is UTF-8.
-            with files.text(self.path, "utf-8-sig" if self.format == "csv" else "utf-8") as file:
-                yield file
-        else:  # the table has styles of its own, and cleans users' text itself
-            yield _Terminal() if sys.stdout.isatty() and self.format != "table" else sys.stdout
+
+@contextmanager
+def open_text(files: OutputFiles, path: Path | None, format: str) -> Iterator[TextIO]:
+    """Standard output, where there is no path."""
+    if path:
+        # The byte order mark tells Excel that a CSV is UTF-8.
+        with files.text(path, "utf-8-sig" if format == "csv" else "utf-8") as file:
+            yield file
+    else:  # the table has styles of its own, and cleans users' text itself
+        yield _Terminal() if sys.stdout.isatty() and format != "table" else sys.stdout
 
 
 def _reporting_other_labels(records: Iterable[Record]) -> Iterator[Record]:
     labels: set[str] = set()
     for record in records:
-        named = record.present or [] if isinstance(record, PlotRecord) else [record.named]
+        named = [record.named] if isinstance(record, ObservationRecord) else as_plot(record).present or []
         labels.update(taxon.species for taxon in named if taxon and not taxon.is_taxon)
         yield record
     if labels:

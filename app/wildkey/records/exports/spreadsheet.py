@@ -1,11 +1,12 @@
-"""Records as CSV: a row for each observation, or for each species of each plot visit."""
+"""Records as CSV: a row for each observation, or for each species or cover label of each plot visit."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TextIO
 
 from wildkey.records.details import Details
-from wildkey.records.record import ObservationRecord, PlotRecord, Record, with_distinct_ids
+from wildkey.records.entries import entries_of
+from wildkey.records.record import CoverRecord, ObservationRecord, PlotRecord, Record, with_distinct_ids
 from wildkey.tables import squeeze, unused_name, write_table
 from wildkey.taxonomy.labels import is_organism
 
@@ -20,28 +21,20 @@ _OBSERVATION = [
 ]  # fmt: skip
 VISIT = ["quadrat_id", "plot_id", "filename", "date", *_PLACE, "checked"]
 _PLOT = [
-    *VISIT,
-    *_TAXON,
-    "score",
-    "area_share",
-    "threshold",
-    "grids",
-    "overlap",
-    *_PROVENANCE,
-    "record_id",
-    "model_species",
-]
+    *VISIT, *_TAXON, "score", "area_share", "threshold", "grids", "overlap", *_PROVENANCE, "record_id", "model_species",
+    "cover_percent", "cover_low", "cover_high", "cover_code", "cover_source",
+]  # fmt: skip
+_COVER = [*VISIT[:-1], "label", "kind", "percent", "low", "high", "own_points", *_PROVENANCE, "record_id"]
+_HEADINGS = {"observation": _OBSERVATION, "plot": _PLOT, "cover": _COVER}
+
+Cells = dict[str, object]
 
 
 def write_csv(records: Iterable[Record], file: TextIO, user_columns: Sequence[str]) -> None:
     records = with_distinct_ids(records)
     first = next(records)
-    ours = [*(_PLOT if isinstance(first, PlotRecord) else _OBSERVATION), *project_columns(first)]
-    rows = (
-        (record, cells)
-        for record in chain([first], records)
-        for cells in (_plot_rows(record) if isinstance(record, PlotRecord) else [_observation_row(record)])
-    )
+    ours = [*_HEADINGS[first.kind], *project_columns(first)]
+    rows = ((record, cells) for record in chain([first], records) for cells in _rows(record))
     write_with_user_columns(file, ours, user_columns, rows)
 
 
@@ -49,7 +42,7 @@ def write_with_user_columns(
     file: TextIO,
     ours: Sequence[str],
     user_columns: Sequence[str],
-    rows: Iterable[tuple[Record, dict[str, object]]],
+    rows: Iterable[tuple[Record, Cells]],
 ) -> None:
     """A user's heading that is also one of ours gains the prefix `input_`."""
     headings = list(ours)
@@ -64,8 +57,8 @@ def project_columns(record: Record) -> list[str]:
     return [] if record.details is None else [*Details.model_fields, *_OF_A_PROJECT]
 
 
-def record_cells(record: Record) -> dict[str, object]:
-    cells: dict[str, object] = {
+def record_cells(record: Record) -> Cells:
+    cells: Cells = {
         "record_id": record.uid,
         "checked": record.checked is not None,
         "filename": "; ".join(record.filenames),
@@ -75,9 +68,9 @@ def record_cells(record: Record) -> dict[str, object]:
     if record.details:
         cells |= vars(record.details) | {column: getattr(record, column) for column in _OF_A_PROJECT}
     cells |= zip(_PLACE, record.coordinates or (), strict=False)
-    if isinstance(record, PlotRecord):
+    if not isinstance(record, ObservationRecord):
         cells |= {"quadrat_id": record.id, "plot_id": record.plot_id}
-    if answer := record.answer:
+    if answer := record.answer or (record.cover if isinstance(record, PlotRecord) else None):
         cells |= {"model": answer.model.name, "model_version": answer.model.version, "notice": answer.notice}
     return cells
 
@@ -86,7 +79,14 @@ def _means_one_of(heading: str, ours: Sequence[str]) -> bool:
     return squeeze(heading) in map(squeeze, ours)
 
 
-def _observation_row(record: ObservationRecord) -> dict[str, object]:
+def _rows(record: Record) -> list[Cells]:
+    if isinstance(record, ObservationRecord):
+        return [_observation_row(record)]
+    cells = record_cells(record)
+    return list(_cover_rows(record, cells) if isinstance(record, CoverRecord) else _plot_rows(record, cells)) or [cells]
+
+
+def _observation_row(record: ObservationRecord) -> Cells:
     cells = record_cells(record) | {"observation_id": record.id}
     if (taxon := record.named) and taxon.is_taxon:
         cells |= vars(taxon)
@@ -105,11 +105,19 @@ def _observation_row(record: ObservationRecord) -> dict[str, object]:
     }
 
 
-def _plot_rows(record: PlotRecord) -> Iterator[dict[str, object]]:
-    cells = record_cells(record)
+def _plot_rows(record: PlotRecord, cells: Cells) -> Iterator[Cells]:
+    """Adds the model's settings to `cells`."""
     if record.answer:
         settings = record.answer.settings
         cells |= vars(settings) | {"grids": " ".join(map(str, settings.grids))}
     guessed = {species.key: species.species for species in record.answer.species} if record.answer else {}
-    rows = [cells | vars(taxon) | {"model_species": guessed.get(taxon.key)} for taxon in record.present_taxa]
-    yield from rows or [cells]
+    for entry in entries_of(record):
+        if entry.is_occurrence:
+            guess = guessed.get(entry.taxon.key) if entry.in_list else entry.taxon.species
+            cover = {f"cover_{field}": value for field, value in entry.abundance or ()}
+            yield cells | vars(entry.taxon) | cover | {"model_species": guess}
+
+
+def _cover_rows(record: CoverRecord, cells: Cells) -> Iterator[Cells]:
+    if answer := record.answer:
+        yield from (cells | vars(answer.settings) | vars(label) for label in answer.cover)

@@ -8,9 +8,10 @@ from rich.console import Console
 from rich.table import Table
 
 from wildkey.base.console import printable
+from wildkey.cover.answer import CoverAnswer
 from wildkey.fungi.answer import FungiAnswer
 from wildkey.plots.answer import PlotAnswer
-from wildkey.records.record import Record
+from wildkey.records.record import ObservationRecord, PlotRecord, Record, as_plot
 
 _SHORTLIST_SHOWN, _RUNNERS_UP_SHOWN = 12, 3
 
@@ -27,22 +28,35 @@ def write_json(records: Iterable[Record], file: TextIO) -> None:
     file.write("\n]\n")
 
 
+def plain_console(file: TextIO) -> Console:
+    return Console(file=file, markup=False, highlight=False, emoji=False, width=None if file.isatty() else 120)
+
+
 def write_readable(records: Iterable[Record], file: TextIO) -> None:
-    console = Console(file=file, markup=False, highlight=False, emoji=False, width=None if file.isatty() else 120)
-    answer = None
+    console = plain_console(file)
+    notices: dict[str, None] = {}
     for record in records:
-        if record.answer is None:
-            continue
-        answer = record.answer
-        console.print(printable(record.id), style="bold")
-        for part in _fungus(answer) if isinstance(answer, FungiAnswer) else _plot(answer):
-            console.print(printable(part) if isinstance(part, str) else part)
-        if record.checked is not None:
-            names = ", ".join(taxon.species for taxon in record.checked_taxa)
-            console.print(printable(f"Checked by a person: {names or 'no species'}"))
-        console.print()
-    if answer:
-        console.print(printable(f"Model {answer.model.name} {answer.model.version}. {answer.notice}"))
+        if parts := list(_parts(record)):
+            console.print(printable(record.id), style="bold")
+            for part in parts:
+                console.print(printable(part) if isinstance(part, str) else part)
+            console.print()
+        for answer in record.answers if isinstance(record, PlotRecord) else [record.answer] if record.answer else []:
+            notices[f"Model {answer.model.name} {answer.model.version}. {answer.notice}"] = None
+    for notice in notices:
+        console.print(printable(notice))
+
+
+def _parts(record: Record) -> Iterable[str | Table]:
+    plot = None if isinstance(record, ObservationRecord) else as_plot(record)
+    if isinstance(record.answer, FungiAnswer):
+        yield from _fungus(record.answer)
+    for answer in plot.answers if plot else []:
+        yield from _plot(answer) if isinstance(answer, PlotAnswer) else [_cover(answer)]
+    if record.checked is not None:
+        yield f"Checked by a person: {', '.join(taxon.species for taxon in record.checked_taxa) or 'no species'}"
+    if plot and plot.abundances:
+        yield f"Cover by a person: {', '.join(f'{each.taxon.species} {each.abundance}' for each in plot.abundances)}"
 
 
 def _fungus(answer: FungiAnswer) -> Iterable[str | Table]:
@@ -66,12 +80,16 @@ def _fungus(answer: FungiAnswer) -> Iterable[str | Table]:
 
 
 def _plot(answer: PlotAnswer) -> Iterable[str | Table]:
-    rows = ((each.species, f"{each.score:.2f}", f"{each.area_share:.0%}") for each in answer.species)
-    yield _table(("Species", "Score", "Area share"), rows) if answer.species else "No species was detected."
+    rows = ((each.species, f"{each.score:.2f}", "borderline" * each.borderline) for each in answer.species)
+    yield _table(("Species", "Score", ""), rows) if answer.species else "No species was detected."
     if closest := answer.below_threshold[:_RUNNERS_UP_SHOWN]:
         named = ", ".join(f"{each.species} ({each.score:.2f})" for each in closest)
         yield f"Not listed, with the threshold at {answer.settings.threshold:.2f}: {named}"
-    yield f"Unidentified: {answer.unidentified_share:.0%} of the plot."
+
+
+def _cover(answer: CoverAnswer) -> Table:
+    rows = ((each.label, f"{each.percent:.1f}%", f"{each.low:.1f} to {each.high:.1f}") for each in answer.cover)
+    return _table(("Label", "Cover", "90% interval"), rows)
 
 
 def _table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> Table:

@@ -1,0 +1,84 @@
+"""A visit's species list and its cover, joined: one entry for each species, group or kind of ground."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from wildkey.cover.answer import CoverAnswer, LabelKind
+from wildkey.records.abundance import Abundance, Source
+from wildkey.records.record import PlotRecord
+from wildkey.taxonomy.labels import SPECIES_RANKS
+from wildkey.taxonomy.names import name_key
+from wildkey.taxonomy.taxa import Taxon, TaxonKey
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    taxon: Taxon
+    source: Source  # who says whether it is there
+    abundance: Abundance | None
+    is_present: bool = True
+    in_list: bool = True  # False where only a cover model names it
+
+    @property
+    def is_occurrence(self) -> bool:
+        """Whether it may be published as a find. A cover model's groups, such as moss, may not."""
+        return self.is_present and self.taxon.is_taxon and (self.in_list or self.taxon.rank in SPECIES_RANKS)
+
+
+def entries_of(record: PlotRecord) -> list[Entry]:
+    """A person's word goes before a model's. A cover model gives every label that it knows some small percentage, so
+    a label is present only where its interval leaves out zero.
+    """
+    given = {each.taxon.key: each.abundance for each in record.abundances}
+    given_by_name = {name_key(each.taxon.species): each.abundance for each in record.abundances}
+    modelled = _modelled(record.cover) if record.cover else {}
+    present, entries = record.present or [], []
+    for taxon in present:
+        abundance = given.get(taxon.key)
+        if abundance is None and given and sum(other.species == taxon.species for other in present) == 1:
+            abundance = given_by_name.get(name_key(taxon.species))
+        source: Source = "model" if record.checked is None and abundance is None else "person"
+        estimate = modelled.pop(name_key(taxon.species), None) if modelled else None
+        if abundance is None and estimate and estimate[1].percent:  # a listed species never has a cover of 0
+            abundance = estimate[1]
+        entries.append(Entry(taxon, source, abundance))
+    for taxon, estimated in modelled.values():
+        if record.checked is None or taxon.rank not in SPECIES_RANKS:
+            entries.append(Entry(taxon, "model", estimated, is_present=estimated.low > 0, in_list=False))
+    return entries
+
+
+def list_source(record: PlotRecord) -> Source:
+    """Who left out the species that have no entry."""
+    return "model" if record.checked is None else "person"
+
+
+@lru_cache(maxsize=1 << 12)
+def label_taxon(label: str, kind: LabelKind) -> Taxon:
+    return Taxon.named(label) if kind == "species" else Taxon(species=label, is_taxon=kind == "group")
+
+
+def shared_keys(keys: Iterable[TaxonKey]) -> dict[TaxonKey, TaxonKey]:
+    """A cover label has no class id, so it takes the key of the one listed species of its name."""
+    keys = set(keys)
+    with_id = defaultdict(list)
+    for key in keys:
+        if key[1]:
+            with_id[key[0]].append(key)
+    return {key: with_id[key[0]][0] if len(with_id.get(key[0], ())) == 1 else key for key in keys}
+
+
+def _modelled(cover: CoverAnswer) -> dict[str, tuple[Taxon, Abundance]]:
+    """By `name_key`. Labels that have become one species add up."""
+    modelled: dict[str, tuple[Taxon, Abundance]] = {}
+    for each in cover.cover:
+        percent, low, high = each.percent, each.low, each.high
+        if (name := name_key(each.label)) in modelled:
+            other = modelled[name][1]
+            percent, low, high = percent + other.percent, low + other.low, high + other.high
+        percent, low, high = (round(min(max(value, 0), 100), 2) for value in (percent, low, high))
+        abundance = Abundance(percent=percent, low=low, high=high, source="model")
+        modelled[name] = label_taxon(each.label, each.kind), abundance
+    return modelled
