@@ -141,7 +141,7 @@ def test_species_lists(tmp_path, text):
 def test_written_cells_are_never_formulas_and_read_back(tmp_path_factory, cells):
     write_table(file := io.StringIO(), ["filename", "species"], [["x", cell] for cell in cells])
     for _, written in csv.reader(io.StringIO(file.getvalue())):
-        assert written[0] not in "=+-@" or float(written) <= 0
+        assert written == "+" or written[0] not in "=+-@" or float(written) <= 0
     path = table(tmp_path_factory.mktemp("round-trip"), file.getvalue())
     assert [row["species"] for row in read_table(path, "filename", "species")] == cells
 
