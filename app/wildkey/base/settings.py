@@ -14,6 +14,7 @@ class Settings(BaseSettings):
 
     fungi: Path | None = None
     plants: Path | None = None
+    cover: Path | None = None
     cache_dir: Path = Field(default_factory=lambda: Path.home() / ".cache" / "wildkey")
     cutoff: float = Field(0.8, ge=0, le=1)
 

@@ -118,13 +118,18 @@ class Reading:
     def patch_tokens(self, position: int, picks: Sequence[int]) -> Tensor:
         """One backbone's patch tokens [photos, picked regions, rows, columns, dimensions], on the engine's device.
 
-        They are in fp16, and too large to cache.
+        They are in fp16, and large, so the caller caches what it keeps of them.
         """
         backbone = self._embedder.backbone(position)
         with self.ticket.stage("decode"):
             futures = self._for_each_photo(lambda item: self._submit(item, picks, backbone, backbone.patch_tokens))
         with self.ticket.stage("model"):
             return torch.stack([future.result() for future in futures])
+
+    def crops(self, picks: Sequence[int], size: int) -> Tensor:
+        """The regions' pixels, uint8 [photos, picked regions, 3, size, size], on the engine's device."""
+        with self.ticket.stage("decode"):
+            return torch.stack(self._for_each_photo(lambda item: self._cut(item, picks, size)))
 
     def _for_each_photo(self, work: Callable[[_OpenPhoto], Result]) -> list[Result]:
         each = map if len(self._photos) == 1 else self._engine.decoding_threads.map
@@ -151,10 +156,13 @@ class Reading:
         return _Pending([at for at, vector in enumerate(cached) if vector is None], keys, cached)
 
     def _submit(self, item: _OpenPhoto, picks: Sequence[int], backbone: Backbone, run: Run) -> Future[Tensor]:
+        crops = self._cut(item, picks, backbone.pin.size)
+        return self._engine.batcher.submit(run, backbone.batch_size, crops, self.ticket)
+
+    def _cut(self, item: _OpenPhoto, picks: Sequence[int], size: int) -> Tensor:
         pixels = self._decode(item)
         with self._engine.cutting_stream.running():
-            crops = cut(pixels, item.reduction, [item.regions[pick] for pick in picks], backbone.pin.size)
-        return self._engine.batcher.submit(run, backbone.batch_size, crops, self.ticket)
+            return cut(pixels, item.reduction, [item.regions[pick] for pick in picks], size)
 
     def _decode(self, item: _OpenPhoto) -> Tensor:
         if item.pixels is None:

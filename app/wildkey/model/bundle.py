@@ -13,6 +13,7 @@ from wildkey.engine.weights import BackbonePin
 from wildkey.model.heads.base import Head, Weights
 from wildkey.model.info import ModelInfo
 from wildkey.model.name_vectors import NameVectors
+from wildkey.model.points import Taught
 from wildkey.model.recipe import Recipe
 from wildkey.model.references import References
 from wildkey.taxonomy.taxa import Taxa
@@ -61,6 +62,7 @@ class Bundle:
     references: References = field(default_factory=References)
     thumbnails: Mapping[str, bytes] = field(default_factory=dict)  # JPEGs, by their photo's digest
     names: NameVectors | None = None  # for a names head
+    taught: Taught | None = None  # for cover
     index: Path | None = None  # a search index over the references
     backbone_folders: Sequence[Path | None] = ()  # None for a backbone that comes from the hub
     # Where it is stored, and the hash of what is stored there.
@@ -92,7 +94,8 @@ class Bundle:
     @property
     def vector_sources(self) -> list[BackboneSource]:
         """The backbones that give photos' vectors: those of the first head that has learned anything."""
-        head = next(head for head, weights in self.heads if weights)
+        if (head := next((head for head, weights in self.heads if weights), None)) is None:
+            return self.backbone_sources
         return [self.backbone_sources[backbone] for backbone in self.recipe.features_of(head).backbones]
 
     def flagged_taxa(self) -> Taxa:

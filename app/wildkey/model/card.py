@@ -13,10 +13,16 @@ _MOST_CREDITED = 5000
 def model_card(bundle: Bundle) -> str:
     manifest, references = bundle.manifest, bundle.references
     photos = f", learned from {len(references):,} photos" if len(references) else ""
+    scope = f"**It knows only {len(bundle.taxa):,} species**{photos}. Anything else is missed or misnamed."
+    if taught := bundle.taught:
+        scope = (
+            f"**It knows only {len(bundle.taxa):,} labels**, learned from {taught.point_count:,} points on "
+            f"{len(taught.photos):,} photos. It counts anything else as one of them."
+        )
     lines = [
         f"# {_plain(manifest.name)}",
         f"A Wildkey bundle for {bundle.recipe.task}, version {bundle.version}, recipe `{bundle.recipe.name}`.",
-        f"**It knows only {len(bundle.taxa):,} species**{photos}. Anything else is missed or misnamed.",
+        scope,
     ]
     if manifest.demonstration:
         lines.append("It is a demonstration. For real work, train or import a model for your region.")

@@ -16,11 +16,12 @@ from wildkey.engine.weights import BackbonePin
 from wildkey.model import format_1
 from wildkey.model.bundle import Bundle, Manifest, StoredFile
 from wildkey.model.name_vectors import NameVectors
+from wildkey.model.points import CoverWeights, PhotoPoints, Taught
 from wildkey.model.references import Embeddings, PhotoNote, References
 from wildkey.taxonomy.checklist import Checklist
 from wildkey.taxonomy.taxa import Taxa, Taxon
 
-ROLES = "species checklist heads references views photos thumbnails names others index backbone".split()
+ROLES = "species checklist heads references views photos thumbnails names others points cover index backbone".split()
 HASH_DIGITS_IN_NAME = 12
 
 _SPECIES = TypeAdapter(list[Taxon])
@@ -49,6 +50,7 @@ def read_parts(manifest: Manifest, paths: Mapping[str, Path]) -> Bundle:
         references,
         thumbnails={digest: jpeg.numpy().tobytes() for digest, jpeg in jpegs.items()},
         names=_read_names(paths, taxa) if "names" in paths else None,
+        taught=_read_taught(paths) if manifest.recipe.cover else None,
         index=paths.get("index"),
         backbone_folders=[
             None if pin.revision else paths[f"{_backbone_folder(pin)}/{next(iter(pin.files))}"].parent
@@ -89,6 +91,10 @@ def write_parts(bundle: Bundle, folder: Path) -> dict[str, StoredFile]:
     if names := bundle.names:
         add_tensors("names", {"vectors": names.vectors, "commonness_ranks": names.commonness_ranks})
         add_json("others", _SPECIES.dump_json(list(names.others), exclude_defaults=True))
+    if taught := bundle.taught:
+        add_json("photos", to_json([[photo.digest, photo.name, photo.labels] for photo in taught.photos]))
+        add_tensors("points", _numbered_keys([_tensors_of(photo) for photo in taught.photos]))
+        add_tensors("cover", _tensors_of(taught.weights))
     if index := bundle.index:
         add("index", "faiss", lambda path: shutil.copyfile(index, path))
     for pin, source in bundle.backbone_sources:
@@ -116,6 +122,17 @@ def _read_notes(path: Path) -> list[PhotoNote]:
 def _read_names(paths: Mapping[str, Path], taxa: Taxa) -> NameVectors:
     others = _SPECIES.validate_json(paths["others"].read_bytes())
     return NameVectors([taxon.species for taxon in (*taxa, *others)], others=others, **_read_tensors(paths["names"]))
+
+
+def _read_taught(paths: Mapping[str, Path]) -> Taught:
+    facts = from_json(paths["photos"].read_bytes())
+    tensors = _numbered_parts(_read_tensors(paths["points"]), len(facts))
+    photos = [PhotoPoints(*its_facts, **its_tensors) for its_facts, its_tensors in zip(facts, tensors, strict=True)]
+    return Taught(photos, CoverWeights(**_read_tensors(paths["cover"])))
+
+
+def _tensors_of(value: PhotoPoints | CoverWeights) -> dict[str, Tensor]:
+    return {name: part.clone() for name, part in vars(value).items() if isinstance(part, Tensor)}
 
 
 def _references(tensors: dict[str, Tensor], notes: list[PhotoNote], feature_sets: int) -> References:

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from wildkey.base.ticket import Ticket
 from wildkey.engine.embedder import Embedder, Reading
 from wildkey.engine.engine import Engine
 from wildkey.model.bundle import Bundle
@@ -17,8 +18,10 @@ from wildkey.model.ensemble import Ensemble
 from wildkey.model.features import read_features
 from wildkey.model.info import RegionalReport, Task
 from wildkey.model.photo_vectors import Vectoriser
+from wildkey.photos.photo import Photo, jpeg_uri
 
 _REGIONAL_LISTS_KEPT = 8
+_PREVIEW_SIDE = 1280
 _UNKNOWN_NAMES_SHOWN, _LONGEST_NAME_SHOWN = 20, 200
 
 
@@ -70,6 +73,10 @@ class LoadedModel:
         wanted = {at: (self._feature_sets[at], own) for at, own in enumerate(regions) if own}
         more = dict(zip(wanted, read_features(reading, list(wanted.values())), strict=True))
         return [torch.cat([own, more[at]], dim=1) if at in more else own for at, own in enumerate(so_far)]
+
+    def _preview(self, photo: Photo, ticket: Ticket) -> str:
+        with self.engine.decoding_pixels.claim(photo.decoding_pixels(1), ticket):
+            return jpeg_uri(photo.thumbnail(_PREVIEW_SIDE))
 
     @property
     def _scope(self) -> str:

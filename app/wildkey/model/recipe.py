@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from wildkey.base.errors import InputError, describe_invalid
+from wildkey.base.errors import InputError, ModelError, describe_invalid
 from wildkey.model.calibration import Calibrating
 from wildkey.model.features import FeatureSet
 from wildkey.model.heads.base import Head
@@ -17,6 +17,7 @@ from wildkey.model.heads.kinds import AnyHead
 from wildkey.model.heads.names import Names
 from wildkey.model.info import Task
 from wildkey.model.parts import Part, Tiling, Views
+from wildkey.model.points import CoverRecipe
 from wildkey.model.prior import PriorSettings
 
 _BUILT_IN = Path(__file__).with_name("recipes")
@@ -31,10 +32,17 @@ class Recipe(Part):
     task: Task
     backbones: list[str] = Field(min_length=1)  # hub ids or folders, each with an optional @size
     views: Views = Views()
-    heads: list[AnyHead] = Field(min_length=1)
+    heads: list[AnyHead] = []  # none for cover, which has `cover` instead
     tiling: Tiling = Tiling()
     calibration: Calibrating = Calibrating()
     prior: PriorSettings = PriorSettings()
+    cover: CoverRecipe | None = None
+
+    @property
+    def cover_recipe(self) -> CoverRecipe:
+        if self.cover is None:
+            raise ModelError(f"This is a model for {self.task}, but one for cover is needed.")
+        return self.cover
 
     @property
     def every_backbone(self) -> list[str]:
@@ -45,7 +53,7 @@ class Recipe(Part):
     @property
     def names_head(self) -> Names | None:
         """It comes last, after the heads that learn from photos."""
-        return self.heads[-1] if isinstance(self.heads[-1], Names) else None
+        return self.heads[-1] if self.heads and isinstance(self.heads[-1], Names) else None
 
     @property
     def feature_sets(self) -> list[FeatureSet]:
@@ -95,6 +103,10 @@ class Recipe(Part):
     @model_validator(mode="after")
     def _heads_suit(self) -> Self:
         kinds = [head.kind for head in self.heads]
+        if self.task == "cover" and (kinds or self.cover is None or len(self.backbones) > 1):
+            raise ValueError("cover takes one backbone, a [cover] table and no heads")
+        if self.task != "cover" and (not kinds or self.cover):
+            raise ValueError(f"heads: a recipe for {self.task} takes at least one, and no [cover] table")
         if "checkpoint" in kinds and len(self.heads) + len(self.every_backbone) > 2:
             raise ValueError("a checkpoint head takes one backbone and no other head")
         if kinds.count("neighbours") > 1 and len(self.feature_sets) > 1:

@@ -7,12 +7,14 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from wildkey.base.errors import ModelError, describe_invalid
+from wildkey.base.errors import InputError, ModelError, describe_invalid
 from wildkey.base.files import file_sha256
 from wildkey.base.settings import Settings
 from wildkey.model.bundle import FORMAT, Bundle, Manifest
 from wildkey.model.files import HASH_DIGITS_IN_NAME, read_parts
 from wildkey.model.info import MANIFEST, Task
+
+WITH_STARTER: tuple[Task, ...] = ("fungi", "plants")  # cover is learned from each site's own points
 
 
 def starter_path(task: Task) -> Path:
@@ -23,6 +25,8 @@ def starter_path(task: Task) -> Path:
 
 
 def bundle_path(task: Task, settings: Settings) -> Path:
+    if task not in WITH_STARTER and getattr(settings, task) is None:
+        raise InputError("Name a cover bundle, or set WILDKEY_COVER. `wildkey train cover` makes one from your points.")
     return getattr(settings, task) or starter_path(task)
 
 

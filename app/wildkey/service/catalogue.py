@@ -7,7 +7,7 @@ from pathlib import Path
 
 from wildkey.base.errors import InputError
 from wildkey.model.info import MANIFEST, Task
-from wildkey.model.storage import bundle_path
+from wildkey.model.storage import WITH_STARTER, bundle_path
 from wildkey.records.tasks import MODEL_OF
 from wildkey.service.settings import ServiceSettings
 
@@ -28,10 +28,9 @@ def list_bundles(settings: ServiceSettings, served: Collection[Listing]) -> list
 
     A bundle that is `served` stays listed as long as its folder exists, even while its files are being replaced.
     """
+    wanted = [task for task in MODEL_OF if getattr(settings, task) or (task in WITH_STARTER and not settings.models)]
     listings = [
-        Listing(folder, task=task)
-        for task in MODEL_OF
-        if (getattr(settings, task) or not settings.models) and (folder := bundle_path(task, settings)) != _SWITCHED_OFF
+        Listing(folder, task=task) for task in wanted if (folder := bundle_path(task, settings)) != _SWITCHED_OFF
     ]
     for entry in settings.models:
         if named := _NAME_AND_BUNDLE.fullmatch(entry):

@@ -1,0 +1,133 @@
+"""A plot's percentages, intervals and map, from its patch grid. It takes a moment, and needs no backbone."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot, pad
+
+from wildkey.base.errors import ModelError, TooLargeError
+from wildkey.cover.answer import MOST_LABELS, CoverAnswer, CoverMap, CoverSettings, LabelCover, kind_of
+from wildkey.cover.fitting import clicks_set_percentages
+from wildkey.cover.grid import PatchGrid
+from wildkey.cover.intervals import likely_shifts, log_odds_of, shift_scale
+from wildkey.cover.options import LabelledPoint, label_key
+from wildkey.model.bundle import Bundle
+from wildkey.model.points import Taught
+
+_UNKNOWN_LOG_ODDS, _UNKNOWN_SCALE = (
+    -4.0,
+    10.0,
+)  # a label that the model lacks: the same everywhere, and up to the points
+_MEND_PATCHES, _MEND_COLOUR = 2.5, 0.6  # how far, and into how unlike a colour, a click repaints the map
+_DECIMALS = 2
+
+
+def taught_of(bundle: Bundle) -> Taught:
+    if bundle.taught is None:
+        raise ModelError("This cover model has no labelled points yet.")
+    return bundle.taught
+
+
+def logit_map(bundle: Bundle, grid: PatchGrid) -> Tensor:
+    """[cell rows, cell columns, labels]."""
+    weights = taught_of(bundle).weights
+    return grid.project(weights.weight) + weights.bias
+
+
+def cover_answer(bundle: Bundle, grid: PatchGrid, points: Sequence[LabelledPoint] | None = None) -> CoverAnswer:
+    """`points` are the photo's own: the random ones correct its percentages, and the clicks mend its map.
+
+    With None, they are those that the bundle learned from in this photo, if any.
+    """
+    taught, learned = taught_of(bundle), _learned_in(bundle, grid.digest)
+    points = grid.inside(list(learned) if points is None else points)
+    names, number = _labels(bundle, points)
+    random, added = [point for point in points if point.random], len(names) - len(bundle.taxa)
+    logits = logit_map(bundle, grid)
+    at_points = logits[*grid.cells_of(random).T]
+    for at, point in enumerate(random):  # the model's view of a point that it has learned would flatter it
+        if point in learned:
+            at_points[at] = learned[point]
+    hits = one_hot(torch.tensor([number[point.label] for point in random], dtype=torch.long), len(names)).float()
+    log_odds, at_points = (pad(log_odds_of(each), (0, added), value=_UNKNOWN_LOG_ODDS) for each in (logits, at_points))
+    scales = shift_scale(taught.weights.information, taught.weights.spread).tolist() + [_UNKNOWN_SCALE] * added
+    shifts = torch.stack([likely_shifts(*each) for each in zip(scales, at_points.T, hits.T, strict=True)])
+
+    cells = (log_odds + shifts[:, 1])[..., : len(bundle.taxa)].argmax(dim=2)
+    low, middle, high = (100 * (log_odds + shift).sigmoid_().mean(dim=(0, 1)) for shift in shifts.T)
+    percents = 100 * middle / middle.sum()
+    # A label that is nowhere on top, and under no point, may well be absent.
+    is_seen = cells.flatten().bincount(minlength=len(names)) + hits.sum(dim=0) > 0
+    figures = torch.stack([percents, low.minimum(percents) * is_seen, high.maximum(percents)], dim=1)
+    _mend(cells, grid, [point for point in points if not point.random], number)
+    order = percents.argsort(descending=True, stable=True)
+    return CoverAnswer(
+        cover=[_label_cover(names[label], *figures[label].tolist()) for label in order.tolist()],
+        taken=grid.taken,
+        width=grid.size[0],
+        height=grid.size[1],
+        corners=list(grid.frame.corners),
+        map=CoverMap.of(order.argsort().to(torch.uint8)[cells].numpy()),
+        preview=None,
+        settings=CoverSettings(
+            tiles=grid.tiles,
+            training_photos=len(taught.photos),
+            training_points=taught.random_count,
+            own_points=len(random),
+        ),
+        notice=_notice(bundle),
+        model=bundle.info,
+    )
+
+
+def _learned_in(bundle: Bundle, digest: str) -> dict[LabelledPoint, Tensor]:
+    """The bundle's points in a photo, each with its logits [labels] from a fit without it."""
+    taught, learned = taught_of(bundle), {}
+    parts = taught.weights.left_out_logits.split_with_sizes([len(photo.labels) for photo in taught.photos])
+    for photo, logits in zip(taught.photos, parts, strict=True):
+        if photo.digest == digest:
+            facts = zip(photo.positions.tolist(), photo.labels, photo.is_random.tolist(), logits, strict=True)
+            learned |= {LabelledPoint(x, y, label, is_random): own for (x, y), label, is_random, own in facts}
+    return learned
+
+
+def _labels(bundle: Bundle, points: Sequence[LabelledPoint]) -> tuple[list[str], dict[str, int]]:
+    """The model's labels, then those that only random points have, and the position of each label as it is spelled."""
+    names = {label_key(taxon.species): taxon.species for taxon in bundle.taxa}
+    for label in dict.fromkeys(point.label for point in points if point.random):
+        names.setdefault(label_key(label), label)
+    if len(names) > MOST_LABELS:
+        raise TooLargeError(f"The model and the photo's points have more than {MOST_LABELS} labels between them.")
+    position = {key: at for at, key in enumerate(names)}
+    spellings = {point.label for point in points}
+    return list(names.values()), {each: position[key] for each in spellings if (key := label_key(each)) in position}
+
+
+def _mend(cells: Tensor, grid: PatchGrid, clicks: Sequence[LabelledPoint], number: dict[str, int]) -> None:
+    """Where the map [rows, columns] is still wrong under a click, repaint the cells around it that look the same."""
+    reach = round(_MEND_PATCHES * grid.recipe.cells_per_patch)
+    for click, (row, column) in zip(clicks, grid.cells_of(clicks).tolist(), strict=True):
+        if click.label in number and (wrong := int(cells[row, column])) != number[click.label]:
+            rows = torch.arange(max(0, row - reach), min(len(cells), row + reach + 1))[:, None]
+            columns = torch.arange(max(0, column - reach), min(cells.shape[1], column + reach + 1))
+            apart = ((rows - row) ** 2 + (columns - column) ** 2) / reach**2
+            unlike = (grid.colours[rows, columns] - grid.colours[row, column]).square().sum(dim=2) / _MEND_COLOUR**2
+            around = cells[rows, columns]
+            cells[rows, columns] = around.masked_fill((apart + unlike <= 1) & (around == wrong), number[click.label])
+
+
+def _label_cover(label: str, percent: float, low: float, high: float) -> LabelCover:
+    percent, low, high = (round(figure, _DECIMALS) for figure in (percent, low, high))
+    return LabelCover(label=label, percent=percent, low=low, high=high, kind=kind_of(label))
+
+
+def _notice(bundle: Bundle) -> str:
+    taught = taught_of(bundle)
+    notice = (
+        f"This model knows {len(bundle.taxa):,} labels, and counts anything else as one of them. "
+        "Its intervals hold for photos like those that it learned from. Only the top layer is seen."
+    )
+    if clicks_set_percentages(taught.random_count, taught.point_count, bundle.recipe.cover_recipe):
+        return f"{notice} It learned from clicks, so its percentages are rough: label random points to settle them."
+    return notice

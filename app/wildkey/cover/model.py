@@ -1,0 +1,32 @@
+"""Measures cover in a photo of a plot: read its patch grid, and estimate from that."""
+
+from collections.abc import Sequence
+
+from wildkey.base.ticket import Ticket
+from wildkey.cover.answer import CoverAnswer
+from wildkey.cover.estimate import cover_answer
+from wildkey.cover.options import CoverOptions, LabelledPoint
+from wildkey.cover.reading import GridReader
+from wildkey.engine.engine import Engine
+from wildkey.model.bundle import Bundle
+from wildkey.model.loaded import LoadedModel
+from wildkey.photos.photo import Photo
+
+
+class CoverModel(LoadedModel):
+    task = "cover"
+
+    def __init__(self, bundle: Bundle, engine: Engine) -> None:
+        super().__init__(bundle, engine)
+        self.reader = GridReader(bundle, engine)
+        self.embedder = self.reader.embedder
+
+    def answer(
+        self, photo: Photo, options: CoverOptions, ticket: Ticket, points: Sequence[LabelledPoint] | None = None
+    ) -> CoverAnswer:
+        """`points` are the photo's own, as in `cover_answer`."""
+        grid = self.reader.read(photo, options.corners, ticket)
+        with ticket.stage("answer"):
+            answer = cover_answer(self.bundle, grid, points)
+            answer.preview = self._preview(photo, ticket) if options.preview else None
+            return answer

@@ -1,0 +1,68 @@
+"""What a cover bundle holds: its constants, its labelled points with their features, and what it learned from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from wildkey.model.parts import MAX_GRID, Part
+
+
+class CoverRecipe(Part):
+    """The `[cover]` table of a recipe. docs/cover.md explains the method."""
+
+    tiles: int = Field(36, ge=1, le=MAX_GRID**2)  # at most this many fill the frame
+    tiles_fill: Literal["frame", "photo"] = "frame"  # with "photo", a frame within the photo gets fewer
+    cells_per_patch: int = Field(4, ge=1, le=8)  # along each side
+    blend_distance: PositiveFloat = 0.7  # in patches: how far a cell looks for tokens
+    blend_colour: PositiveFloat = 0.4  # how unlike its own colour a patch may be, in the units of `grid.colours_of`
+    ridge: PositiveFloat = 3.0  # the penalty on the weights of tokens, whose total variance is 1
+    usual_slope: PositiveFloat = 5.0  # what turns scores into logits while points are few
+    slope_penalty: PositiveFloat = 0.3  # on each label's slope, towards their mean
+    colour_penalty: PositiveFloat = 0.3
+    weak_penalty: PositiveFloat = 0.02  # on the mean slope and the intercepts, so that both stay finite
+    least_random_points: PositiveInt = 30  # with fewer, clicks must help to set the percentages
+    usual_spread: PositiveFloat = 0.25  # of a photo's log-odds around the model's, until held-out photos show more
+    clicks_spread: PositiveFloat = 1.0  # added where clicks set the percentages
+
+
+@dataclass(frozen=True)
+class PhotoPoints:
+    """One photo's labelled points. A feature is a blend of patch tokens, followed by the colour at the point."""
+
+    digest: str  # the file's SHA-256
+    name: str
+    labels: Sequence[str]
+    positions: Tensor  # [points, 2]: x and y in the upright photo's pixels
+    is_random: Tensor  # [points]: false for a click
+    features: Tensor  # [points, dimensions], fp16
+    unlabelled: Tensor  # [places, dimensions], fp16: spread evenly over the frame, to undo the bias of clicks
+
+
+@dataclass(frozen=True)
+class CoverWeights:
+    """Labels are in the order of the bundle's taxa, and points in that of its photos."""
+
+    weight: Tensor  # [dimensions, labels]: from features to logits
+    bias: Tensor  # [labels]
+    left_out_logits: Tensor  # [points, labels]: each point's, from a fit without it
+    information: Tensor  # [labels]: what the random points tell about the log-odds, as one over a variance
+    spread: Tensor  # [labels]: the standard deviation of a photo's log-odds around the model's
+    doubt: Tensor  # [labels]: the mean of p(1 - p) in held-out photos, which turns log-odds into cover
+    accuracy: Tensor  # []: the share of held-out points that got their label
+
+
+@dataclass(frozen=True)
+class Taught:
+    photos: Sequence[PhotoPoints]
+    weights: CoverWeights
+
+    @property
+    def point_count(self) -> int:
+        return sum(len(photo.labels) for photo in self.photos)
+
+    @property
+    def random_count(self) -> int:
+        return sum(int(photo.is_random.sum()) for photo in self.photos)
