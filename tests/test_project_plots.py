@@ -1,16 +1,13 @@
 """Abundance, teaching, cover and change on a served project's plots."""
 
-import io
 import itertools
 import json
-import shutil
-import zipfile
 from pathlib import Path
 
 import pytest
 
-from kit import PLANTS, Server, draw, draw_plot, encode, save, save_classifier, wait_until, wildkey
-from project_kit import Page, decide, entries, rows_of
+from kit import PLANTS, Server, draw_plot, save, save_classifier, wildkey
+from project_kit import Page, decide, entries
 from wildkey.model.storage import open_bundle
 from wildkey.project import teaching_plots
 from wildkey.project.lessons import read_lessons

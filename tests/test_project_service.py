@@ -276,6 +276,8 @@ def test_learning_swaps_the_model_with_no_failed_request_and_can_be_undone(page,
     assert set(answer["own_references"].values()) >= {each["photo_ids"][0] for each in teachers}
     (taught,) = (each for each in answer["fungus"]["predictions"] if each["species"] == new)
     assert not any(photo["thumbnail"] for photo in taught["evidence"])  # which any key could see
+    wildkey("project", "backup", folder, backup := folder.with_name("backup"))
+    wildkey("bundle", "undo", backup / "models" / f"fungi-{version}")
     page.job("undo_learning", lesson=learning["undo"])
     assert page.get("/learning", task="fungi")["model"]["version"] == answered_by(unchecked) == version
     assert not any((folder / "models").iterdir())

@@ -11,6 +11,7 @@ from filelock import FileLock
 from wildkey.base.errors import InputError
 from wildkey.base.files import sync_folder
 from wildkey.model.info import LOCK, MANIFEST
+from wildkey.model.saving import undo_folder
 from wildkey.photos.finding import PROJECT_FILE
 from wildkey.project.facts import StoredPhoto
 from wildkey.project.lessons import MODELS
@@ -59,4 +60,6 @@ def _copy(project: Project, folder: Path, track: Track) -> list[str]:
 
 def _copy_bundle(source: Path, target: Path) -> None:
     with FileLock(source / LOCK):
-        shutil.copytree(source, target, ignore=shutil.ignore_patterns(".*"))
+        for original, copy in ((source, target), (undo_folder(source), undo_folder(target))):
+            if original.is_dir():
+                shutil.copytree(original, copy, ignore=shutil.ignore_patterns(".*"))

@@ -57,9 +57,13 @@ class Download(Filter):
     media_url: str | None = Field(None, description="Where the files of the format `photos` will be published.")
 
 
+def download_name(project: Project, content: str) -> str:
+    return f"{project.name.lstrip('.')[:80]}-{content}"
+
+
 def write_download(project: Project, asked: Download, scratch: Path, limits: Settings) -> Path:
     """A format of several files gives a zip file of them."""
-    stem = f"{project.folder.resolve().name.lstrip('.')[:80]}-{TASK_OF[asked.kind]}-{asked.format}"
+    stem = download_name(project, f"{TASK_OF[asked.kind]}-{asked.format}")
     path = scratch / "files" / f"{stem}{_TITLES_AND_SUFFIXES.get(asked.format, ('', ''))[1]}"
     dataset = Dataset.read(asked.title or None, asked.licence, asked.contact, asked.media_url)
     output = Output.choose(TASK_OF[asked.kind], asked.format, path, Guard(notes=False), dataset, of_project=True)

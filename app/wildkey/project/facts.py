@@ -12,6 +12,7 @@ from wildkey.records.details import Details
 from wildkey.taxonomy.taxa import Taxon
 
 Kind = Literal["observation", "plot"]
+NamingTask = Literal["fungi", "plants"]  # the jobs that give a record its names
 TASK_OF: dict[Kind, Task] = {"observation": "fungi", "plot": "plants"}
 KIND_OF: dict[Task, Kind] = {task: kind for kind, task in TASK_OF.items()}
 

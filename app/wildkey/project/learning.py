@@ -3,18 +3,54 @@
 import shutil
 from pathlib import Path
 
+from pydantic import BaseModel, Field
+
 from wildkey.base.errors import InputError
 from wildkey.model.bundle import Bundle
-from wildkey.model.info import MANIFEST, Task
+from wildkey.model.info import MANIFEST, ModelInfo, Task
 from wildkey.model.saving import revise_bundle, save_bundle, undo_folder, undo_last_change
 from wildkey.model.storage import read_manifest, starter_path
 from wildkey.project.changes import Change
 from wildkey.project.errors import ConflictError
-from wildkey.project.lessons import Lesson, add_lesson, finish_lesson, own_bundle_folder, own_bundles, read_lessons
+from wildkey.project.facts import KIND_OF
+from wildkey.project.lessons import (
+    Lesson,
+    add_lesson,
+    changed_since,
+    finish_lesson,
+    own_bundle_folder,
+    own_bundles,
+    read_lessons,
+)
 from wildkey.project.store import Project
-from wildkey.project.teaching import Teacher
+from wildkey.project.teaching import Teacher, teaching_records
 from wildkey.project.teaching_fungi import teach_fungi
 from wildkey.project.teaching_plots import teach_plots
+
+_LESSONS_SHOWN = 20
+
+
+class Learning(BaseModel):
+    model: ModelInfo
+    teachers: int = Field(description="How many records can teach.")
+    changed: int = Field(description="How many records have a new check, mark or grouping since it last learned.")
+    undo: int | None = Field(description="The lesson that can be taken back.")
+    lessons: list[Lesson] = Field(description="The latest first.")
+
+
+def learning_of(project: Project, bundle: Bundle, info: ModelInfo) -> Learning:
+    """`info` is the bundle's, under the name by which it is served."""
+    kind, undoable = KIND_OF[bundle.recipe.task], lesson_to_take_back(project, bundle)
+    with project.reading() as database:
+        lessons = [each for each in read_lessons(database, bundle.recipe.task) if each.report.version_after]
+        learned_at = next((each.at for each in lessons if each.report.version_after == bundle.version), "")
+        return Learning(
+            model=info,
+            teachers=len(teaching_records(database, kind)),
+            changed=changed_since(database, kind, learned_at),
+            undo=undoable.id if undoable else None,
+            lessons=lessons[:_LESSONS_SHOWN],
+        )
 
 
 def bundle_in_use(project: Path, base: Path) -> Path:

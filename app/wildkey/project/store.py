@@ -33,6 +33,10 @@ class Project:
             self.file.touch()
         self._bring_up_to_date()
 
+    @property
+    def name(self) -> str:
+        return self.folder.resolve().name
+
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """The project as it is at one moment. Writers don't wait for it."""

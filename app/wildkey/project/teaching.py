@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from sqlite3 import Connection
 
 from wildkey.base.errors import InputError
 from wildkey.engine.engine import Engine
@@ -33,15 +34,18 @@ class Teacher:
     trainer: Trainer | None = None
 
     def teachers(self, kind: Kind) -> list[Entry]:
-        """The records that can teach."""
         with self.project.reading() as database:
-            rows = database.execute("SELECT record FROM summaries WHERE kind = ? AND teaches ORDER BY record", (kind,))
-            return [entry_by_number(database, number) for (number,) in rows.fetchall()]
+            return [entry_by_number(database, number) for number in teaching_records(database, kind)]
 
     def answers(self, bundle: Bundle, entries: Sequence[Entry], description: str) -> list[Answer | None]:
         model = MODEL_OF[bundle.recipe.task](bundle, self.engine)
         records = map_threads(Answerer(self.project, model, model.info).look, entries, self.engine.jobs_at_once)
         return [record.answer for record in self.track(records, len(entries), description)]
+
+
+def teaching_records(database: Connection, kind: Kind) -> list[int]:
+    query = "SELECT record FROM summaries WHERE kind = ? AND teaches ORDER BY record"
+    return [number for (number,) in database.execute(query, (kind,))]
 
 
 def is_drawn_for_testing(name: object) -> bool:

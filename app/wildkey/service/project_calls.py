@@ -1,10 +1,15 @@
 """What the project's routes share."""
 
+import pathlib
+import shutil
+import tempfile
 from collections.abc import Callable
 from sqlite3 import Connection
 from typing import Annotated, TypeVar
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Depends, Path, Query
+from starlette.background import BackgroundTask
+from starlette.responses import FileResponse
 
 from wildkey.base.console import printable
 from wildkey.project.changes import Change
@@ -15,7 +20,11 @@ from wildkey.service.routing import GuardedRoute
 from wildkey.service.schemas import Problem
 
 Result = TypeVar("Result")
+Number = Annotated[int, Path(ge=0, lt=2**63)]
 
+A_FILE: dict[int | str, dict[str, object]] = {
+    200: {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+}
 _PROBLEMS = {404: "There is no such thing in the project.", 409: "Someone else changed it. Nothing was saved."}
 
 
@@ -49,6 +58,18 @@ async def write(call: Call, who: str, work: Callable[[Change], Result]) -> Resul
             return work(Change(database, who))
 
     return await call.run(in_transaction)
+
+
+async def download(call: Call, write_file: Callable[[pathlib.Path], pathlib.Path]) -> FileResponse:
+    """`write_file` gets a scratch folder, which goes once the file is sent."""
+    folder = pathlib.Path(tempfile.mkdtemp(prefix="wildkey-export-"))
+    try:
+        path = await call.run(lambda: write_file(folder))
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    tidy = BackgroundTask(shutil.rmtree, folder, ignore_errors=True)
+    return FileResponse(path, filename=path.name, headers={"Cache-Control": "no-store"}, background=tidy)
 
 
 async def _who(

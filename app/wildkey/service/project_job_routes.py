@@ -1,21 +1,17 @@
 """The routes for a project as a whole: uploads, jobs, learning and exports."""
 
-import shutil
-import tempfile
 from functools import partial
-from pathlib import Path as FilePath
 from sqlite3 import Connection
 from typing import Annotated
 
 from fastapi import File, Path, Query, Request
 from pydantic import BaseModel, Field
-from starlette.background import BackgroundTask
 from starlette.responses import FileResponse
 
 from wildkey.base.errors import InputError
 from wildkey.model.info import ModelInfo, Task
 from wildkey.project.downloads import Download, Format, formats_for, write_download
-from wildkey.project.facts import KIND_OF, TASK_OF, Kind
+from wildkey.project.facts import TASK_OF, Kind, NamingTask
 from wildkey.project.gallery import Filter, status_counts
 from wildkey.project.jobs import (
     UPLOAD_NAME,
@@ -27,16 +23,14 @@ from wildkey.project.jobs import (
     read_job,
     update_job,
 )
-from wildkey.project.learning import lesson_to_take_back
-from wildkey.project.lessons import Lesson, changed_since, read_lessons
+from wildkey.project.learning import Learning, learning_of
 from wildkey.project.uploads import Upload
 from wildkey.service.calls import MayChange, MayRead
 from wildkey.service.keys import NamedKey
-from wildkey.service.project_calls import Who, models_of, project_router, read, write
-from wildkey.service.project_routes import Number
+from wildkey.service.project_calls import A_FILE, Number, Who, download, models_of, project_router, read, write
 from wildkey.service.uploads import PhotoFile, check_fields
 
-_JOBS_SHOWN = _LESSONS_SHOWN = 20
+_JOBS_SHOWN = 20
 
 router = project_router()
 
@@ -65,16 +59,6 @@ class Received(BaseModel):
     files: int
 
 
-class Learning(BaseModel):
-    model: ModelInfo
-    teachers: int = Field(description="How many records can teach.")
-    changed: int = Field(
-        description="On how many records a check, a mark or a regrouping has changed since it last learned."
-    )
-    undo: int | None = Field(description="The lesson that can be taken back.")
-    lessons: list[Lesson] = Field(description="The latest first.")
-
-
 @router.get("", summary="What the project holds, and what the caller may do")
 async def read_project(call: MayRead) -> Overview:
     models, settings = models_of(call), call.service.settings
@@ -91,7 +75,7 @@ async def read_project(call: MayRead) -> Overview:
             for kind, task in TASK_OF.items()
         ]
         return Overview(
-            name=models.project.folder.resolve().name,
+            name=models.project.name,
             key_name=call.client.name if isinstance(call.client, NamedKey) else None,
             may_change=call.client.may("change"),
             holdings=holdings,
@@ -147,36 +131,11 @@ async def cancel_job(call: MayChange, job: Number) -> StoredJob:
 
 
 @router.get("/learning", summary="What the model has learned from the project")
-async def read_learning(call: MayRead, task: Task, model: str | None = None) -> Learning:
-    served, project = call.service.models.for_task(task, model), models_of(call).project
-
-    def learning(database: Connection) -> Learning:
-        undoable, query = lesson_to_take_back(project, served.model.bundle), "SELECT count(*) FROM summaries"
-        lessons = [each for each in read_lessons(database, task) if each.report.version_after]
-        times = (each.at for each in lessons if each.report.version_after == served.info.version)
-        return Learning(
-            model=served.info,
-            teachers=database.execute(f"{query} WHERE kind = ? AND teaches", (KIND_OF[task],)).fetchone()[0],
-            changed=changed_since(database, KIND_OF[task], next(times, "")),
-            undo=undoable.id if undoable else None,
-            lessons=lessons[:_LESSONS_SHOWN],
-        )
-
-    return await read(call, learning)
+async def read_learning(call: MayRead, task: NamingTask, model: str | None = None) -> Learning:
+    served = call.service.models.for_task(task, model)
+    return await call.run(lambda: learning_of(models_of(call).project, served.model.bundle, served.info))
 
 
-@router.get(
-    "/export",
-    summary="Download the records that match",
-    response_class=FileResponse,
-    responses={200: {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}},
-)
+@router.get("/export", summary="Download the records that match", response_class=FileResponse, responses=A_FILE)
 async def export_records(call: MayRead, asked: Annotated[Download, Query()]) -> FileResponse:
-    models, folder = models_of(call), FilePath(tempfile.mkdtemp(prefix="wildkey-export-"))
-    try:
-        path = await call.run(lambda: write_download(models.project, asked, folder, call.service.settings))
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
-    tidy = BackgroundTask(shutil.rmtree, folder, ignore_errors=True)
-    return FileResponse(path, filename=path.name, headers={"Cache-Control": "no-store"}, background=tidy)
+    return await download(call, partial(write_download, models_of(call).project, asked, limits=call.service.settings))

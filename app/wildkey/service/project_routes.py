@@ -6,16 +6,15 @@ from functools import partial
 from typing import Annotated, Literal
 from uuid import UUID
 
-from fastapi import Path, Query, Response
+from fastapi import Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from wildkey.model.info import Task
 from wildkey.project.changes import Change, take_back
 from wildkey.project.checking import edit_records
 from wildkey.project.edits import Edit, Revision, Seen
 from wildkey.project.entries import Entry, entry_by_number, entry_by_uid, find_photo
 from wildkey.project.errors import NotFoundError
-from wildkey.project.facts import KIND_OF, TASK_OF, Kind
+from wildkey.project.facts import KIND_OF, TASK_OF, Kind, NamingTask
 from wildkey.project.gallery import FilterValues, Gallery, Search, filter_values, gallery, names_in_use
 from wildkey.project.jobs import have_answered
 from wildkey.project.names import FoundName, Names
@@ -23,14 +22,13 @@ from wildkey.project.regrouping import regroup_seen
 from wildkey.project.summaries import Card, card_of
 from wildkey.project.views import RecordView, view_of
 from wildkey.service.calls import Call, MayChange, MayRead
-from wildkey.service.project_calls import Who, models_of, project_router, read, write
+from wildkey.service.project_calls import Number, Who, models_of, project_router, read, write
 from wildkey.taxonomy.names import MAX_NAME_LENGTH
 
 _SIDES = {"thumbnail": 384, "screen": 1600, "zoom": 4096}  # pixels
 _MOST_AT_ONCE = 500
 _MOST_ANSWERED_AT_ONCE = 8  # more are left to a job
 
-Number = Annotated[int, Path(ge=0, lt=2**63)]
 SeenRecords = Annotated[list[Seen], Field(min_length=1, max_length=_MOST_AT_ONCE)]
 
 router = project_router()
@@ -103,7 +101,7 @@ async def undo_change(call: MayChange, who: Who, change: Number, record: UUID | 
 @router.get("/names", summary="Search for a name, at any rank")
 async def search_names(
     call: MayRead,
-    task: Task,
+    task: NamingTask,
     q: Annotated[str, Query(max_length=MAX_NAME_LENGTH)],
     limit: Annotated[int, Query(ge=1, le=100)] = 12,
     model: str | None = None,
