@@ -15,10 +15,8 @@ from wildkey.cover.options import LabelledPoint, label_key
 from wildkey.model.bundle import Bundle
 from wildkey.model.points import Taught
 
-_UNKNOWN_LOG_ODDS, _UNKNOWN_SCALE = (
-    -4.0,
-    10.0,
-)  # a label that the model lacks: the same everywhere, and up to the points
+# A label that the model lacks is as likely everywhere, and the photo's own points alone say how likely.
+_UNKNOWN_LOG_ODDS, _UNKNOWN_SCALE = -4.0, 10.0
 _MEND_PATCHES, _MEND_COLOUR = 2.5, 0.6  # how far, and into how unlike a colour, a click repaints the map
 _DECIMALS = 2
 
@@ -83,7 +81,7 @@ def cover_answer(bundle: Bundle, grid: PatchGrid, points: Sequence[LabelledPoint
 
 def _learned_in(bundle: Bundle, digest: str) -> dict[LabelledPoint, Tensor]:
     """The bundle's points in a photo, each with its logits [labels] from a fit without it."""
-    taught, learned = taught_of(bundle), {}
+    taught, learned = taught_of(bundle), dict[LabelledPoint, Tensor]()
     parts = taught.weights.left_out_logits.split_with_sizes([len(photo.labels) for photo in taught.photos])
     for photo, logits in zip(taught.photos, parts, strict=True):
         if photo.digest == digest:

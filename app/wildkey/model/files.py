@@ -127,7 +127,9 @@ def _read_names(paths: Mapping[str, Path], taxa: Taxa) -> NameVectors:
 def _read_taught(paths: Mapping[str, Path]) -> Taught:
     facts = from_json(paths["photos"].read_bytes())
     tensors = _numbered_parts(_read_tensors(paths["points"]), len(facts))
-    photos = [PhotoPoints(*its_facts, **its_tensors) for its_facts, its_tensors in zip(facts, tensors, strict=True)]
+    photos = [
+        PhotoPoints(digest, name, labels, **own) for (digest, name, labels), own in zip(facts, tensors, strict=True)
+    ]
     return Taught(photos, CoverWeights(**_read_tensors(paths["cover"])))
 
 

@@ -32,7 +32,7 @@ class Recipe(Part):
     task: Task
     backbones: list[str] = Field(min_length=1)  # hub ids or folders, each with an optional @size
     views: Views = Views()
-    heads: list[AnyHead] = []  # none for cover, which has `cover` instead
+    heads: list[AnyHead] = Field(default_factory=list)  # none for cover, which has `cover` instead
     tiling: Tiling = Tiling()
     calibration: Calibrating = Calibrating()
     prior: PriorSettings = PriorSettings()
