@@ -14,8 +14,8 @@ FUNGUS, PLOT = ("cap.jpg", encode(draw(2, 80))), ("plot.jpg", encode(draw_plot(0
 
 
 @pytest.fixture(scope="module")
-def server(both_bundles, tmp_path_factory):
-    with Server(*both_bundles, "--project", tmp_path_factory.mktemp("project")) as running:
+def server(both_bundles, vit, tmp_path_factory):
+    with Server(*both_bundles, "--project", tmp_path_factory.mktemp("project"), cover_backbone=vit) as running:
         yield running
 
 
@@ -114,6 +114,8 @@ def test_the_generated_client_calls_every_route_of_a_project(operation, server):
     dealt = call("GET /records/{uid}/points", plot.uid).next[:20]
     labelled = [{"id": each.id, "label": left if each.x < 300 else right} for each in dealt]
     assert len(call("POST /records/{uid}/points", plot.uid, {"revision": 0, "random": labelled}).view.points) == 20
+    assert {each.label for each in call("GET /records/{uid}/cover", plot.uid).answer.cover} == {"moss", "litter"}
+    assert b"litter" in call("GET /cover/points") and call("GET /cover/bundle")[:2] == b"PK"
     assert called == routes(server.http.get("/openapi.json").json()["paths"], of_project=True)
 
 

@@ -1,12 +1,14 @@
 """Abundance, teaching, cover and change on a served project's plots."""
 
+import io
 import itertools
 import json
+import zipfile
 from pathlib import Path
 
 import pytest
 
-from kit import PLANTS, Server, draw_plot, save, save_classifier, wildkey
+from kit import PLANTS, Server, draw_plot, save, save_classifier, wait_until, wildkey
 from project_kit import Page, decide, entries
 from wildkey.model.storage import open_bundle
 from wildkey.project import teaching_plots
@@ -129,3 +131,110 @@ def test_no_visit_to_a_plot_with_a_box_tests_the_model(plants_bundle, tmp_path, 
     with project.reading() as database:
         report = read_lessons(database, "plants")[0].report
     assert (report.marks, report.held_out.records) == (1, len(others))
+
+
+def label(page, record, count, left="moss", right="litter", status=200):
+    """The next random points, as a person would who makes no mistake."""
+    view = page.get(path := f"/records/{record['uid']}/points")
+    random = [{"id": each["id"], "label": left if each["x"] < 300 else right} for each in view["next"][:count]]
+    return page.post(path, status, revision=view["revision"], random=random)
+
+
+def embedded_regions(served, page):
+    lines = served.http.get("/metrics", headers=page.headers).text.splitlines()
+    return sum(float(line.split()[-1]) for line in lines if line.startswith("wildkey_batch_size_sum"))
+
+
+def cover(page, record):
+    view = page.get(f"/records/{record['uid']}/cover")
+    return {each["label"]: each["percent"] for each in view["answer"]["cover"]}, view
+
+
+@pytest.fixture(scope="module")
+def labelled(served, keys):
+    """Three plots, half moss and half litter, with 70 random points each."""
+    page = Page(served, keys["Ann"])
+    records = [visit(page, 2, 4, plot_id=f"M{number}", date="2025-06-01") for number in range(3)]
+    assert "no labelled points" in page.get(f"/records/{records[0]['uid']}/cover")["reason"]
+    assert "no labelled points" in page.job("answer", "cover", "failed")["messages"][0]
+    page.post("/cover/labels", revision=0, labels=[{"name": "moss"}, {"name": "litter"}])
+    for record in records:
+        label(page, record, 70)
+    return records
+
+
+def test_random_points_give_cover_and_clicks_and_corners_do_not_bias_it(page, served, labelled):
+    record, points = labelled[0], f"/records/{labelled[0]['uid']}/points"
+    percents, view = cover(page, record)
+    assert percents["moss"] == pytest.approx(50, abs=3) and view["answer"]["settings"]["own_points"] == 70
+    assert (view["progress"]["random_points"], view["progress"]["enough"]) == (210, True)
+
+    embedded = embedded_regions(served, page)
+    clicks = [{"x": 20 + 4 * number, "y": 300, "label": "moss"} for number in range(60)]
+    clicked = page.post(points, revision=70, extra=clicks)
+    assert cover(page, record)[0] == pytest.approx(percents, abs=1)
+    page.post(f"/changes/{clicked['change']}/undo")
+    assert cover(page, record)[1] == view
+    assert 0 < embedded == embedded_regions(served, page)
+
+    framed = page.edit(record, corners=[[0, 0], [400, 0], [400, 600], [0, 600]])  # labelling made no conflict
+    assert all(each["counts"] == (each["x"] < 400) for each in page.get(points)["points"])
+    assert cover(page, record)[0]["moss"] == pytest.approx(75, abs=4)
+    texts = [each["text"] for each in page.edit(framed, corners=[])["history"] if each["who"]]
+    assert texts[:4] == ["Chose the whole photo.", "Moved the frame.", "Labelled 60 points.", "Labelled 70 points."]
+
+
+def test_points_have_rights_conflicts_and_checks(page, other, served, keys, labelled):
+    record = visit(page, 2, 4)
+    first, second, *_ = page.get(path := f"/records/{record['uid']}/points")["next"]
+    edit = {"revision": 0, "random": [{"id": first["id"], "label": None}]}
+    Page(served, keys["reader"]).post(path, 403, **edit)
+    assert other.post(path, **edit)["view"]["next"][0] == second
+    assert other.post(path, **edit)["change"] is None
+    mine = [{"id": first["id"], "label": "moss"}]
+    assert page.post(path, 409, revision=0, random=mine)["detail"].startswith("Bo changed")
+    page.post(path, 409, revision=1, random=[{"id": "r99999", "label": "moss"}])
+    page.post(path, 422, revision=1, random=[{"id": first["id"], "label": "no such"}])
+    page.post(path, 422, revision=1, extra=[{"x": 601, "y": 0, "label": "moss"}])
+    assert page.post(path, revision=1, remove=[first["id"]])["view"]["next"][0] == first
+    assert "can't be removed" in page.post("/cover/labels", 409, revision=1, labels=[{"name": "moss"}])["detail"]
+
+
+def test_a_plots_own_points_correct_the_model(page, labelled):
+    record = visit(page, 2, 4)
+    assert cover(page, record)[0]["moss"] == pytest.approx(50, abs=3)
+    change = label(page, record, 60, left="litter")["change"]
+    assert cover(page, record)[0]["moss"] < 15
+    page.post(f"/changes/{change}/undo")
+
+
+def test_the_cover_model_measures_the_other_plots_and_exports_have_the_latest_points(page, labelled):
+    record = visit(page, 2, 2)
+    assert page.get(f"/records/{record['uid']}/cover")["plots_behind"] > 0
+    page.job("answer", "cover")
+    measured = page.get(f"/records/{record['uid']}")
+    assert measured["plot"]["cover"][0]["label"] == "moss" and measured["plot"]["cover"][0]["percent"] > 90
+    assert (measured["revision"], cover(page, record)[1]["plots_behind"]) == (record["revision"], 0)
+    label(page, labelled[1], 5)
+    (exported,) = json.loads(page.export("plot", "json", q=labelled[1]["label"]))
+    assert (
+        exported["cover"] == cover(page, labelled[1])[1]["answer"] and exported["cover"]["settings"]["own_points"] == 75
+    )
+
+
+def test_a_saved_cover_bundle_starts_another_project_whose_points_survive_kill_9(page, labelled, tmp_path):
+    zipfile.ZipFile(io.BytesIO(page.request("GET", "/cover/bundle").content)).extractall(tmp_path / "b")
+    arguments = "--fungi", "none", "--plants", "none", "--model", f"b={tmp_path}/b", "--project", tmp_path / "p"
+    with Server(*arguments) as server:
+        own = Page(server)
+        record = own.plot(2, 4, 1)
+        assert [(each["name"], each["is_fixed"]) for each in own.get("/cover/labels")["labels"]] == [
+            ("litter", True), ("moss", True),
+        ]  # fmt: skip
+        assert cover(own, record)[0]["moss"] == pytest.approx(50, abs=3)
+        label(own, record, 10)
+    with Server(*arguments) as server:
+        own = Page(server)
+        wait_until(lambda: own.get(f"/records/{record['uid']}")["plot"]["cover"])
+        settings = cover(own, record)[1]["answer"]["settings"]
+        assert (settings["own_points"], settings["training_photos"]) == (10, 4)

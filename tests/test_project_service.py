@@ -66,7 +66,7 @@ def listed(record):
 def test_a_dropped_card_is_grouped_once_and_can_be_split_and_joined(page, tmp_path):
     files = {f"DCIM/{path.name}": path.read_bytes() for path in card(tmp_path / "card").iterdir()}
     job = page.drop(files | {"DCIM/bad.jpg": b"no photo"}, grouping="time")
-    assert job["problems"][0].startswith("DCIM/bad.jpg: ")
+    assert job["problems"][0].startswith("DCIM/bad.jpg: ") and "no copy of the 1 skipped file" in job["messages"][0]
     first, second, third = page.records(q="DCIM")
     assert [(each["names"], each["photo_count"]) for each in (first, second, third)] == [
         ([FUNGI[0]], 2), ([FUNGI[2]], 2), ([FUNGI[3]], 1),

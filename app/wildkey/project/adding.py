@@ -41,6 +41,7 @@ class UploadReader:
     intake: Intake
     track: Track
     notes: list[str] = field(default_factory=list)  # what the user should know
+    ignored: int = 0  # files that are no photos, tables or runs
     _used: set[Path] = field(default_factory=set)
 
     def add(self) -> Task:
@@ -48,7 +49,8 @@ class UploadReader:
         files, task = self.upload.files(), self.request.task
         runs = [file for file in files if file.suffix.lower() in RUN_SUFFIXES and _is_run(file, alone=len(files) == 1)]
         for run in map(SavedRun, runs):
-            arrivals, task = RunArrivals(run, self.upload.folder, self.intake, confined=True), run.task
+            arrivals = RunArrivals(run, self.upload.folder, self.intake, confined=True)
+            task = "plants" if run.task == "cover" else run.task
             self.notes += add_run(arrivals, self.track)
             self._used |= {run.path, *arrivals.paths_used}
         jobs = [job for table in filter(_names_photos, files) for job in self._read(table, task)]
@@ -60,6 +62,7 @@ class UploadReader:
             raise InputError("The upload holds no photos.")
         if ignored := [file for file in files if file not in self._used and file.suffix.lower() not in RAW_SUFFIXES]:
             self.notes.append(f"Ignored {some_of([self.upload.as_dropped(str(file)) for file in ignored])}.")
+        self.ignored = len(ignored)
         for batch in in_batches(filter(None, map(self._copy, self.track(jobs, len(jobs), "Copying photos")))):
             self.intake.add(batch)
         return task

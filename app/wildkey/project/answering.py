@@ -12,13 +12,14 @@ from wildkey.model.info import ModelInfo
 from wildkey.model.loaded import LoadedModel
 from wildkey.plots.options import PlotOptions
 from wildkey.project.answers import write_answer
-from wildkey.project.entries import Entry, entry_by_number
+from wildkey.project.entries import Entry, entry_by_number, read_entries
 from wildkey.project.facts import KIND_OF, Kind
+from wildkey.project.records import NamedRecord
 from wildkey.project.store import Project
 from wildkey.project.summaries import refresh
 from wildkey.project.work import in_batches
 from wildkey.records.jobs import Job
-from wildkey.records.record import ObservationRecord, PlotRecord, Record
+from wildkey.records.record import CoverRecord, ObservationRecord, PlotRecord
 from wildkey.records.run import answer_job
 
 
@@ -49,16 +50,17 @@ class Answerer:
     def answer(self, numbers: Sequence[int]) -> Iterator[int]:
         """Yields each record's number once its answer is stored."""
 
-        def with_answer(entry: Entry, ticket: Ticket) -> tuple[Entry, Record]:
+        def with_answer(entry: Entry, ticket: Ticket) -> tuple[Entry, NamedRecord]:
             return entry, self.look(entry, ticket)
 
-        for batch in in_batches(map_threads(with_answer, self._read(numbers), self.model.engine.jobs_at_once)):
+        entries = read_entries(self.project.reading, numbers)
+        for batch in in_batches(map_threads(with_answer, entries, self.model.engine.jobs_at_once)):
             with self.project.writing() as database:
                 for entry, record in batch:
                     self._store(database, entry, record)
             yield from (entry.number for entry, _ in batch)
 
-    def look(self, entry: Entry, ticket: Ticket) -> Record:
+    def look(self, entry: Entry, ticket: Ticket) -> NamedRecord:
         """The model's answer, which isn't stored."""
         name_of = {
             str(self.project.photos.path(entry.files[photo.digest])): photo.filename
@@ -70,19 +72,14 @@ class Answerer:
         details = entry.details
         job = Job(blank, list(name_of), entry.corners, [], details.habitat, details.substrate, entry.coordinates)
         record = answer_job(self.model, self._options(entry.options), job, ticket)
+        assert not isinstance(record, CoverRecord)
         for path, name in name_of.items():
             record.errors = [error.replace(path, name) for error in record.errors]
         if record.answer:
             record.answer.model = self.info
         return record
 
-    def _read(self, numbers: Sequence[int]) -> Iterator[Entry]:
-        for batch in in_batches(numbers):
-            with self.project.reading() as database:
-                entries = [entry_by_number(database, number) for number in batch]
-            yield from entries
-
-    def _store(self, database: Connection, entry: Entry, record: Record) -> None:
+    def _store(self, database: Connection, entry: Entry, record: NamedRecord) -> None:
         """A record that a person checked meanwhile keeps the answer that they saw."""
         latest = entry_by_number(database, entry.number)
         is_repeat = latest.last_attempt and latest.last_attempt.model_version == self.info.version

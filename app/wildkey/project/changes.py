@@ -57,6 +57,10 @@ class Change:
         return self.id or 0
 
 
+def last_change(database: Connection) -> int | None:
+    return database.execute("SELECT max(id) FROM changes").fetchone()[0]
+
+
 def check_revision(entry: Entry, revision: int, *, rests_on_answer: bool = False) -> None:
     """Refuse a change by someone who hasn't seen the latest decision, or the latest answer where that matters."""
     if not entry.exists:

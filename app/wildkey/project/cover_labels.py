@@ -64,11 +64,15 @@ class LabelsView(BaseModel):
     labels: list[LabelView]
 
 
+def stored_labels(database: Connection) -> LabelSet:
+    row = database.execute("SELECT value FROM about WHERE name = 'cover labels'").fetchone()
+    return LabelSet.model_validate_json(row[0]) if row else LabelSet()
+
+
 def read_labels(database: Connection, fixed: Sequence[str] = ()) -> LabelSet:
     """`fixed` are the labels of the model that the project starts from. They follow those that are stored."""
-    row = database.execute("SELECT value FROM about WHERE name = 'cover labels'").fetchone()
-    stored = LabelSet.model_validate_json(row[0]) if row else LabelSet()
-    for removed in sorted(_uses(database).keys() - stored.names.keys()):  # undoing has brought its points back
+    stored = stored_labels(database)
+    for removed in sorted(label_uses(database).keys() - stored.names.keys()):  # undoing has brought its points back
         stored.labels.append(CoverLabel(id=removed, name=removed.capitalize(), key=None))
     held = {name_key(label.name) for label in stored.labels}
     for name in fixed:
@@ -83,7 +87,7 @@ def write_labels(database: Connection, labels: LabelSet) -> None:
 
 
 def view_labels(database: Connection, fixed: Sequence[str]) -> LabelsView:
-    current, uses, fixed_keys = read_labels(database, fixed), _uses(database), set(map(name_key, fixed))
+    current, uses, fixed_keys = read_labels(database, fixed), label_uses(database), set(map(name_key, fixed))
     labels = [
         LabelView(
             **vars(label),
@@ -104,7 +108,7 @@ def edit_labels(database: Connection, who: str, edit: LabelsEdit, fixed: Sequenc
     if edit.revision != current.revision:
         who_else = current.who or "Someone"
         raise ConflictError(f"{who_else} changed the labels since you opened them, so nothing was saved. Look again.")
-    names, uses = {label.id: label.name for label in labels}, _uses(database)
+    names, uses = {label.id: label.name for label in labels}, label_uses(database)
     for label in current.labels:
         if name_key(label.name) in map(name_key, fixed) and names.get(label.id) != label.name:
             raise InputError(f"{label.name} is a label of the served cover model, so it can't be renamed or removed.")
@@ -153,5 +157,5 @@ def _free_key(name: str, taken: Collection[str | None]) -> str | None:
     return next((key for key in (*initials, *fold(name), *_KEYS) if key in _KEYS and key not in taken), None)
 
 
-def _uses(database: Connection) -> dict[str, int]:
+def label_uses(database: Connection) -> dict[str, int]:
     return dict(database.execute("SELECT label, sum(points) FROM summary_labels GROUP BY label").fetchall())

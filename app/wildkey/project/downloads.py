@@ -2,9 +2,11 @@
 
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
+from wildkey.base.errors import InputError
 from wildkey.base.settings import Settings
 from wildkey.model.info import Task
 from wildkey.project.facts import TASK_OF, Kind
@@ -16,20 +18,30 @@ from wildkey.records.exports.guard import Guard
 from wildkey.records.exports.output import PROJECT_FORMATS, Output
 from wildkey.records.places import Disclosure
 
-_TITLES_AND_SUFFIXES = {
-    "csv": ("Spreadsheet (CSV)", ".csv"),
-    "dwca": ("Darwin Core Archive, for GBIF", ".zip"),
-    "inaturalist": ("iNaturalist import table", ".csv"),
-    "matrix": ("Plot-by-species matrix", ".csv"),
-    "pictures": ("Pictures with species maps", ""),
-    "photos": ("Photos without metadata, for publishing", ""),
-    "jsonl": ("Saved run (JSON Lines)", ".jsonl"),
-    "json": ("JSON", ".json"),
-    "table": ("Plain text", ".txt"),
-    "fungiclef": ("FungiCLEF submission", ".csv"),
-    "plantclef": ("PlantCLEF submission", ".csv"),
+
+class _Offer(NamedTuple):
+    title: str
+    suffix: str
+    is_several_files: bool = False
+
+
+_OFFERS = {
+    "csv": _Offer("Spreadsheet (CSV)", ".csv"),
+    "dwca": _Offer("Darwin Core Archive, for GBIF", ".zip"),
+    "inaturalist": _Offer("iNaturalist import table", ".csv"),
+    "matrix": _Offer("Presence matrix", ".csv", True),
+    "matrix-cover": _Offer("Cover matrix", ".csv", True),
+    "matrix-frequency": _Offer("Frequency matrix", ".csv", True),
+    "turboveg": _Offer("Relevé table for Turboveg", ".csv", True),
+    "juice": _Offer("Relevé table for JUICE", ".csv", True),
+    "pictures": _Offer("Pictures with species maps", "", True),
+    "photos": _Offer("Photos without metadata, for publishing", "", True),
+    "jsonl": _Offer("Saved run (JSON Lines)", ".jsonl"),
+    "json": _Offer("JSON", ".json"),
+    "table": _Offer("Plain text", ".txt"),
+    "fungiclef": _Offer("FungiCLEF submission", ".csv"),
+    "plantclef": _Offer("PlantCLEF submission", ".csv"),
 }
-_OF_SEVERAL_FILES = ("matrix", "pictures", "photos")
 
 
 class Format(BaseModel):
@@ -40,15 +52,15 @@ class Format(BaseModel):
 
 def formats_for(task: Task) -> list[Format]:
     return [
-        Format(name=name, title=title, suffix=".zip" if name in _OF_SEVERAL_FILES else suffix)
-        for name, (title, suffix) in _TITLES_AND_SUFFIXES.items()
+        Format(name=name, title=offer.title, suffix=".zip" if offer.is_several_files else offer.suffix)
+        for name, offer in _OFFERS.items()
         if name in PROJECT_FORMATS[task]
     ]
 
 
 class Download(Filter):
     kind: Kind
-    format: str = Field(pattern=r"^[a-z]{1,20}$", description="One of the `formats` in `GET /project`.")
+    format: str = Field(description="One of the `formats` in `GET /project`.")
     coordinates: bool = Field(False, description="Include where the records were made.")
     coarsen: float | None = Field(None, description="Give coordinates only as the centres of cells this many km wide.")
     title: str | None = Field(None, description="A Darwin Core Archive's.")
@@ -63,13 +75,18 @@ def download_name(project: Project, content: str) -> str:
 
 def write_download(project: Project, asked: Download, scratch: Path, limits: Settings) -> Path:
     """A format of several files gives a zip file of them."""
-    stem = download_name(project, f"{TASK_OF[asked.kind]}-{asked.format}")
-    path = scratch / "files" / f"{stem}{_TITLES_AND_SUFFIXES.get(asked.format, ('', ''))[1]}"
+    task, disclosure = TASK_OF[asked.kind], Disclosure(asked.coordinates, asked.coarsen)
+    if asked.format not in PROJECT_FORMATS[task]:
+        raise InputError(f"format: choose one of {', '.join(PROJECT_FORMATS[task])}.")
+    offer, folder = _OFFERS[asked.format], scratch / download_name(project, f"{task}-{asked.format}")
+    folder.mkdir()
+    path = folder / f"{folder.name}{offer.suffix}"
     dataset = Dataset.read(asked.title or None, asked.licence, asked.contact, asked.media_url)
-    output = Output.choose(TASK_OF[asked.kind], asked.format, path, Guard(notes=False), dataset, of_project=True)
+    output = Output.choose(task, asked.format, path, Guard(notes=False), dataset, disclosure, of_project=True)
     with project.reading() as database:
-        Publication(project, database, asked, Disclosure(asked.coordinates, asked.coarsen), limits).write(output)
-    if asked.format not in _OF_SEVERAL_FILES:
-        return path
-    path.parent.mkdir(exist_ok=True)
-    return Path(shutil.make_archive(str(scratch / stem), "zip", path.parent))
+        Publication(project, database, asked, disclosure, limits).write(output)
+    return zipped(folder) if offer.is_several_files else path
+
+
+def zipped(folder: Path) -> Path:
+    return Path(shutil.make_archive(str(folder), "zip", folder))

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from sqlite3 import Connection, Row
@@ -19,6 +20,7 @@ from wildkey.project.errors import NotFoundError
 from wildkey.project.facts import TASK_OF, Choices, Kind, NamedMark, NamedPhoto, Origin, Place, StoredPhoto
 from wildkey.project.plot_lists import ListedSpecies, position_of, species_list, under_threshold
 from wildkey.project.random_points import fair_sample
+from wildkey.project.work import in_batches
 from wildkey.records.details import Details
 from wildkey.taxonomy.taxa import Taxon
 
@@ -229,6 +231,14 @@ def entry_by_uid(database: Connection, uid: UUID) -> Entry:
 
 def entry_by_number(database: Connection, number: int) -> Entry:
     return _entry(database, database.execute("SELECT * FROM records WHERE id = ?", (number,)).fetchone())
+
+
+def read_entries(reading: Callable[[], AbstractContextManager[Connection]], numbers: Iterable[int]) -> Iterator[Entry]:
+    """For long work: a few at a time, each as it stands by then. `reading` is the project's."""
+    for batch in in_batches(numbers):
+        with reading() as database:
+            entries = [entry_by_number(database, number) for number in batch]
+        yield from entries
 
 
 def find_photo(database: Connection, digest: str) -> StoredPhoto | None:

@@ -9,22 +9,24 @@ from uuid import UUID
 from wildkey.base.console import counted, some_of
 from wildkey.base.errors import PhotoError
 from wildkey.base.settings import Settings
-from wildkey.model.options import Options
+from wildkey.cover.options import CoverOptions
+from wildkey.model.options import BaseOptions
 from wildkey.photos.photo import Photo
 from wildkey.photos.regions import Point
 from wildkey.plots.answer import PlotAnswer
 from wildkey.plots.options import PlotOptions
-from wildkey.project.answers import write_answer
+from wildkey.project.answers import write_answer, write_cover
 from wildkey.project.changes import Change
 from wildkey.project.entries import Entry, basis_of, entry_by_number, find_entry, find_photo
 from wildkey.project.facts import TASK_OF, Check, Kind, NamedPhoto, Origin, Place, SpeciesChoice, StoredPhoto, now
 from wildkey.project.plot_lists import position_of, subject_of
+from wildkey.project.records import NamedRecord
 from wildkey.project.store import Project
 from wildkey.project.summaries import records_with_photo, refresh
 from wildkey.project.work import in_batches
 from wildkey.records.details import Details, uncertainty_in_columns
 from wildkey.records.jobs import Job
-from wildkey.records.record import PlotRecord, Record, derive_uid, unscored
+from wildkey.records.record import CoverRecord, PlotRecord, Record, as_plot, derive_uid, unscored
 from wildkey.taxonomy.names import name_key
 
 
@@ -32,7 +34,7 @@ from wildkey.taxonomy.names import name_key
 class Arrival:
     """A record with its uid, and perhaps with an answer and a person's check."""
 
-    record: Record
+    record: NamedRecord
     photos: list[NamedPhoto]
     files: list[StoredPhoto]  # those of its photos that have been copied
     corners: list[Point] | None = None
@@ -45,7 +47,7 @@ class Intake:
     project: Project
     limits: Settings
     who: str = ""
-    options: Options | None = None
+    options: BaseOptions | None = None
     added: int = 0
     known: int = 0
     checks: int = 0
@@ -56,6 +58,8 @@ class Intake:
 
     def copy(self, job: Job, record: Record) -> Arrival:
         """Copy a job's photos. `record` is the job's own, or the one that answering it gave."""
+        if isinstance(record, CoverRecord):
+            record = as_plot(record).model_copy(update={"uid": None})  # then it gets the one that `survey` would give
         record = record.model_copy(update={"errors": list(record.errors)})
         record.coordinates = job.coordinates
         record.coordinate_uncertainty = uncertainty_in_columns(record.columns)
@@ -70,7 +74,9 @@ class Intake:
                 continue
             files[file.digest], photos[file.digest] = file, NamedPhoto(digest=file.digest, filename=name)
         record.photo_hashes = list(files)
-        corners = job.corners or (self.options.corners if isinstance(self.options, PlotOptions) else None)
+        corners = job.corners or (
+            self.options.corners if isinstance(self.options, PlotOptions | CoverOptions) else None
+        )
         record.uid = record.uid or job.uid(record, corners)
         return Arrival(record, list(photos.values()), list(files.values()), list(corners) if corners else None)
 
@@ -88,11 +94,14 @@ class Intake:
             for arrival in arrivals:
                 self._add(database, arrival, options)
 
-    def summary(self) -> str:
+    def summary(self, skipped: int = 0) -> str:
+        """`skipped` is how many files were reported as unusable or ignored."""
         lines = [f"Added {counted(self.added, 'record')} to the project."]
         lines += [f"It already had {self.known:,}."] * bool(self.known)
         lines += [f"Filled in {self.completed:,} of those from the table."] * bool(self.completed)
         lines += [f"Brought in {counted(self.checks, 'check')}."] * bool(self.checks)
+        if skipped:
+            lines.append(f"It has no copy of the {counted(skipped, 'skipped file')}, so keep what you need of those.")
         if self._grouped_otherwise:
             lines.append(
                 f"It groups the photos of these otherwise, and keeps its groups: {some_of(self._grouped_otherwise)}. "
@@ -126,7 +135,22 @@ class Intake:
             entry = entry_by_number(database, entry.number)
         if record.checked is not None:
             self._bring_in_check(database, entry, record, is_whole=is_whole and entry.exists)
+        if isinstance(record, PlotRecord) and is_whole:
+            self._bring_in_cover(database, entry, record)
         refresh(database, entry.number)
+
+    def _bring_in_cover(self, database: Connection, entry: Entry, record: PlotRecord) -> None:
+        """The project's own points, and its own abundances, stand."""
+        if record.cover and not entry.choices.points:
+            write_cover(database, entry.number, entry.basis, record.cover.model, record.cover, [])
+        if not record.abundances or any(each.topic == "abundance" for each in entry.decisions):
+            return
+        changes: dict[str, Change] = {}
+        for given in record.abundances:
+            who = given.by or record.checked_by or self.who
+            change, value = changes.setdefault(who, Change(database, who)), given.model_copy(update={"by": None})
+            change.decide(entry.number, "abundance", value, subject_of(given.taxon, entry.plot_answer, {}))
+        change.settle(entry.number)
 
     def _same_record(self, database: Connection, arrival: Arrival) -> Entry | None:
         record, entry = arrival.record, find_entry(database, arrival.record.uid)
@@ -194,7 +218,7 @@ def insert_record(database: Connection, uid: UUID, kind: Kind, origin: Origin, o
     return database.execute(query, row).lastrowid or 0
 
 
-def _stored_options(database: Connection, options: Options | None) -> int | None:
+def _stored_options(database: Connection, options: BaseOptions | None) -> int | None:
     if options is None:
         return None
     text = options.model_dump_json(exclude_defaults=True, exclude={"corners", "preview"})

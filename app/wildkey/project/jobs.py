@@ -21,7 +21,8 @@ class JobRequest(BaseModel):
 
     work: Literal["add", "answer", "answer_waiting", "learn", "undo_learning"] = Field(
         description="`add` takes in an upload. `answer` has the served model answer the unchecked records again, "
-        "and `answer_waiting` only those with no answer."
+        "and `answer_waiting` only those with no answer. For `cover`, `answer` has the project's own model measure "
+        "every plot."
     )
     task: Task = Field(description="Which model works. A saved run in an upload says itself what it holds.")
     model: str | None = Field(None, description="A name from `GET /models`. Without one, the job's default.")

@@ -19,7 +19,11 @@ class PhotoFiles:
         self._project = project
 
     def path(self, photo: StoredPhoto) -> Path:
-        return self._project / "photos" / photo.digest[:2] / f"{photo.digest}{photo.suffix}"
+        return self._project / self.name(photo)
+
+    def name(self, photo: StoredPhoto) -> str:
+        """Relative to the project's folder."""
+        return f"photos/{photo.digest[:2]}/{photo.digest}{photo.suffix}"
 
     def keep(self, photo: Photo) -> StoredPhoto:
         """The copy is on the disk before any record names it."""

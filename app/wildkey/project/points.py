@@ -1,21 +1,27 @@
 """Labelling the points of a plot. They have a revision of their own, so labelling gets in no other edit's way."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from sqlite3 import Connection
+from typing import TextIO
 from uuid import UUID
 
 from pydantic import BaseModel, Field
 
 from wildkey.base.errors import InputError
+from wildkey.cover.options import LabelledPoint
 from wildkey.project.changes import Change, Decided, changed_meanwhile
 from wildkey.project.cover_labels import read_labels, write_labels
 from wildkey.project.edits import Line, Strict
-from wildkey.project.entries import Entry, entry_by_uid
+from wildkey.project.entries import Entry, entry_by_number, entry_by_uid
 from wildkey.project.errors import ConflictError
 from wildkey.project.facts import PointLabel
+from wildkey.project.photo_files import PhotoFiles
 from wildkey.project.random_points import next_points
+from wildkey.tables import write_table
 
 MOST_POINTS = 2000  # on one plot
 _DEALT_AHEAD = 200
+_HEADINGS = ["filename", "x", "y", "label", "random", "corners", "plot_id", "date", "original_name"]
 
 
 class RandomEdit(Strict):
@@ -69,6 +75,31 @@ def view_points(entry: Entry) -> PointsView:
         ],
         next=[DealtPoint(**point._asdict()) for point in dealt],
     )
+
+
+def labelled_points(entry: Entry, names: Mapping[str, str] | None = None) -> list[LabelledPoint]:
+    """Under the labels' names, or else their ids. A random point outside the fair sample is only worth a click."""
+    return [
+        LabelledPoint(point.x, point.y, names[point.label] if names else point.label, random=key in entry.sample)
+        for key, point in sorted(entry.choices.points.items())
+        if point.label is not None
+    ]
+
+
+def write_points(database: Connection, photos: PhotoFiles, file: TextIO) -> None:
+    """The table that `wildkey train cover` reads. Its files are the project's copies, relative to its folder."""
+    names, query = read_labels(database).names, "SELECT record FROM summaries WHERE points_basis IS NOT NULL"
+    entries = (entry_by_number(database, number) for (number,) in database.execute(query))
+    rows = (
+        [
+            *(photos.name(entry.plot_photo()), point.x, point.y, point.label, "yes" if point.random else "no"),
+            ",".join(f"{number:g}" for corner in entry.corners or () for number in corner),
+            *(entry.plot_id, entry.date or "", entry.filenames[0]),
+        ]
+        for entry in entries
+        for point in labelled_points(entry, names)
+    )
+    write_table(file, _HEADINGS, rows)
 
 
 def edit_points(change: Change, uid: UUID, edit: PointsEdit, fixed_labels: Sequence[str] = ()) -> Entry:

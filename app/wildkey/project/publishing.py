@@ -12,7 +12,6 @@ from uuid import UUID
 from wildkey.base.errors import InputError
 from wildkey.base.settings import Settings
 from wildkey.photos.photo import jpeg_uri
-from wildkey.plots.answer import PlotAnswer
 from wildkey.project.answers import with_pictures
 from wildkey.project.entries import Entry, entry_by_number, find_photo
 from wildkey.project.facts import TASK_OF, Kind, StoredPhoto
@@ -21,7 +20,7 @@ from wildkey.project.records import record_of
 from wildkey.project.store import Project
 from wildkey.records.exports.output import PROJECT_FORMATS, SAVED_RUN_FORMATS, SUBMISSION_FORMATS, Output
 from wildkey.records.places import Disclosure
-from wildkey.records.record import ObservationRecord, Record, read_run
+from wildkey.records.record import ObservationRecord, PlotRecord, Record, read_run
 from wildkey.records.species_names import SeenTaxa, SpeciesNames
 from wildkey.taxonomy.names import name_key
 from wildkey.taxonomy.taxa import Taxa
@@ -72,11 +71,13 @@ class Publication:
 
     def _record(self, entry: Entry, format: str) -> Record:
         record = self.disclosure.apply(record_of(entry))
-        if record.answer and format in (*SAVED_RUN_FORMATS, "pictures"):  # no other format reads an answer's pictures
-            answer = with_pictures(self.database, record.answer)
-            if format == "pictures" and isinstance(answer, PlotAnswer) and entry.files:
-                answer.preview = jpeg_uri(self._jpeg(entry.plot_photo(), _PREVIEW_SIDE))
-            return record.model_copy(update={"answer": answer})
+        if format not in (*SAVED_RUN_FORMATS, "pictures"):  # no other format reads an answer's pictures
+            return record
+        record = record.model_copy(update={"answer": record.answer and with_pictures(self.database, record.answer)})
+        if format == "pictures" and isinstance(record, PlotRecord) and entry.files:
+            preview = jpeg_uri(self._jpeg(entry.plot_photo(), _PREVIEW_SIDE))
+            for answer in record.answers:
+                answer.preview = preview
         return record
 
     def _published_photo(self, digest: str) -> bytes | None:

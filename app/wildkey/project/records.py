@@ -4,10 +4,12 @@ from wildkey.plots.answer import PlotAnswer
 from wildkey.project.entries import Entry
 from wildkey.project.plot_lists import position_of, under_threshold
 from wildkey.records.abundance import GivenAbundance
-from wildkey.records.record import ObservationRecord, PlotRecord, Record, unscored
+from wildkey.records.record import ObservationRecord, PlotRecord, unscored
+
+NamedRecord = ObservationRecord | PlotRecord  # a project keeps a plot's cover within its record
 
 
-def record_of(entry: Entry) -> Record:
+def record_of(entry: Entry) -> NamedRecord:
     """A checked record has the answer and the threshold that the person saw. It holds the exact place."""
     return plot_record_of(entry) if entry.kind == "plot" else _observation_of(entry)
 
@@ -48,8 +50,11 @@ def _facts(entry: Entry) -> dict[str, object]:
 
 def _abundances(entry: Entry) -> list[GivenAbundance]:
     """Those of the listed species, under the names on the list."""
-    if not (given := entry.choices.abundance.values()):
+    if not entry.choices.abundance:
         return []
-    taxa = entry.taxa
-    found = ((position_of(each.taxon, taxa), each.abundance) for each in given)
-    return [GivenAbundance(taxon=unscored(taxa[at]), abundance=value) for at, value in found if at is not None]
+    taxa, by = entry.taxa, entry.deciders("abundance")
+    return [
+        GivenAbundance(taxon=unscored(taxa[at]), abundance=given.abundance, by=by[subject] or None)
+        for subject, given in entry.choices.abundance.items()
+        if (at := position_of(given.taxon, taxa)) is not None
+    ]

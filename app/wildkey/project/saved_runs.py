@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 from wildkey.base.errors import InputError
 from wildkey.base.files import file_sha256
+from wildkey.cover.answer import CoverAnswer
 from wildkey.fungi.answer import FungiAnswer
 from wildkey.photos.finding import FolderScan, PhotoFinder
 from wildkey.photos.photo import Photo
@@ -15,7 +16,7 @@ from wildkey.photos.regions import Point, Region
 from wildkey.plots.answer import PlotAnswer
 from wildkey.project.facts import NamedPhoto
 from wildkey.project.intake import Arrival, Intake
-from wildkey.records.record import Record
+from wildkey.records.record import CoverRecord, PlotRecord, Record, as_plot
 from wildkey.records.saved_run import SavedRun
 from wildkey.records.table_photos import within_folder
 
@@ -35,7 +36,8 @@ class RunArrivals:
         self.paths_used: set[Path] = set()
 
     def __iter__(self) -> Iterator[Arrival]:
-        for record in self.run.records(with_coordinates=True):
+        for saved in self.run:
+            record = as_plot(saved) if isinstance(saved, CoverRecord) else saved
             if isinstance(record.answer, FungiAnswer) and not record.answer.predictions:
                 raise InputError(f"{self.run.path}: the answer for {record.id} names no species.")
             names = record.filenames if len(record.filenames) == len(record.photo_hashes) else []
@@ -82,7 +84,7 @@ class RunArrivals:
 
     @cached_property
     def _uses_of_name(self) -> Counter[str]:
-        paths = {name.casefold() for record in self.run.records(with_coordinates=False) for name in record.filenames}
+        paths = {name.casefold() for record in self.run for name in record.filenames}
         return Counter(PureWindowsPath(path).name for path in paths)
 
     @cached_property
@@ -90,15 +92,19 @@ class RunArrivals:
         return {file_sha256(path): path for path in FolderScan(self._folder).photos} if self._folder else {}
 
 
+def _framed_answer(record: Record) -> PlotAnswer | CoverAnswer | None:
+    return next(iter(record.answers), None) if isinstance(record, PlotRecord) else None
+
+
 def _could_be(photo: Photo, record: Record) -> bool:
     """For a run that holds no hashes. A date from a table says nothing about the camera's."""
-    if isinstance(answer := record.answer, PlotAnswer):
+    if answer := _framed_answer(record):
         return (photo.size, photo.taken) == ((answer.width, answer.height), answer.taken)
     return bool(record.columns) or len(record.filenames) > 1 or photo.taken == record.date
 
 
 def _frame(record: Record) -> list[Point] | None:
-    if not isinstance(answer := record.answer, PlotAnswer):
+    if (answer := _framed_answer(record)) is None:
         return None
     whole = Region.from_box((0, 0, answer.width, answer.height)).corners
     return None if set(answer.corners) == set(whole) else answer.corners

@@ -5,6 +5,7 @@ After a change to anything here or in `need`, raise `_VERSION`, and projects mak
 
 from collections import Counter
 from sqlite3 import Connection
+from typing import Literal
 from uuid import UUID
 
 from pydantic import BaseModel, Field
@@ -28,7 +29,7 @@ ORDERS = {
     "name": "name IS NULL, name, record",
 }
 
-_VERSION = "5"
+_VERSION = "6"
 _TABLES = """
 DROP TABLE IF EXISTS summaries;
 DROP TABLE IF EXISTS cards;
@@ -62,7 +63,12 @@ class Card(BaseModel):
     status: Status
     names: list[str] = Field(description="The person's, or else the model's best match or list.")
     probability: float | None = Field(description="Of an unchecked specimen's best match.")
-    poisonous: bool = Field(description="The person's name, or else the best match, is poisonous. False isn't safe.")
+    poisonous: bool = Field(
+        description="The person's name, or else the model's verdict, is poisonous. False isn't safe."
+    )
+    poison_badge: Literal["Poisonous", "May be poisonous"] | None = Field(
+        description="For a `poisonous` record: the first if the shown name is flagged. Null isn't safe."
+    )
     unfamiliar: bool
     can_accept: bool = Field(description="Whether the model has a name or a list that a person could accept.")
     need: float = Field(description="From 0 to 1: how much it needs a person.")
@@ -83,9 +89,12 @@ def card_of(entry: Entry) -> Card:
     guess = fungus.predictions[0] if fungus and not fungus.unfamiliar else None
     need, taxa = need_of(entry.plot_answer or answer), entry.taxa
     if entry.kind == "observation" and check:
-        is_poisonous = any(taxon.known_poisonous for taxon in Taxa(taxa).with_known_poisons())
+        is_poisonous = is_flagged = any(taxon.known_poisonous for taxon in Taxa(taxa).with_known_poisons())
     else:
-        is_poisonous = bool(fungus and fungus.poison_level == "match")
+        is_poisonous, is_flagged = (
+            bool(fungus and fungus.poison_level == "match"),
+            bool(guess and guess.known_poisonous),
+        )
     return Card(
         uid=entry.uid,
         revision=entry.revision,
@@ -95,6 +104,7 @@ def card_of(entry: Entry) -> Card:
         names=[taxon.species for taxon in taxa],
         probability=guess.probability if guess and not check else None,
         poisonous=is_poisonous,
+        poison_badge=("Poisonous" if is_flagged else "May be poisonous") if is_poisonous else None,
         unfamiliar=bool(fungus and fungus.unfamiliar),
         can_accept=guess is not None or isinstance(answer, PlotAnswer),
         need=round(need.amount, 6),

@@ -58,6 +58,7 @@ class PlotView(BaseModel):
     species: list[ListedSpecies] = Field(description="The list that checking would now settle, and the runners-up.")
     model_threshold: float | None
     least_threshold: float = Field(description="Below this, no more species appear.")
+    corners: list[Point] | None = Field(description="The frame. Null if the whole photo is surveyed.")
     has_frame: bool = Field(description="False if the whole photo is surveyed.")
     differs_from_checked: bool = Field(description="It was edited since it was checked. The checked list still holds.")
     codes: list[Abundance] = Field(description="The Braun-Blanquet scale.")
@@ -149,6 +150,7 @@ def _plot_view(database: Connection, entry: Entry) -> PlotView:
         species=entry.plot_list,
         model_threshold=own,
         least_threshold=RUNNER_UP_SCORE if own is None else min(own, RUNNER_UP_SCORE),
+        corners=entry.corners,
         has_frame=entry.corners is not None,
         differs_from_checked=checked is not None and not checked.is_like(check_of_plot(entry)),
         codes=[Abundance(**each._asdict()) for each in BRAUN_BLANQUET.values()],

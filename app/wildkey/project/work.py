@@ -16,6 +16,10 @@ class Track(Protocol):
     def __call__(self, items: Iterable[Item], total: int, description: str) -> Iterator[Item]: ...
 
 
+def untracked(items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
+    return iter(items)
+
+
 def in_batches(items: Iterable[Item]) -> Iterator[list[Item]]:
     """Batches small enough that writing one holds nobody up, and that a killed process loses little."""
     batch: list[Item] = []

@@ -1,16 +1,24 @@
 """The routes for cover from points on a project's plots."""
 
 from functools import partial
+from pathlib import Path
 from uuid import UUID
 
 from pydantic import BaseModel, Field
+from starlette.responses import FileResponse
 
+from wildkey.base.errors import InputError
+from wildkey.model.info import LOCK
+from wildkey.model.saving import save_bundle
 from wildkey.project.changes import Change
 from wildkey.project.cover_labels import LabelsEdit, LabelsView, edit_labels, view_labels
+from wildkey.project.cover_model import NO_POINTS
+from wildkey.project.cover_views import CoverView, view_cover
+from wildkey.project.downloads import download_name, zipped
 from wildkey.project.entries import entry_by_uid
-from wildkey.project.points import PointsEdit, PointsView, edit_points, view_points
+from wildkey.project.points import PointsEdit, PointsView, edit_points, view_points, write_points
 from wildkey.service.calls import MayChange, MayRead
-from wildkey.service.project_calls import Who, models_of, project_router, read, write
+from wildkey.service.project_calls import A_FILE, Who, download, models_of, project_router, read, write
 
 router = project_router()
 
@@ -46,3 +54,42 @@ async def label_points(call: MayChange, who: Who, uid: UUID, edit: PointsEdit) -
         return SavedPoints(change=change.id, view=view_points(entry))
 
     return await write(call, who, save)
+
+
+@router.get("/records/{uid}/cover", summary="A plot's cover and map, from the model as it is after the last label")
+async def read_cover(call: MayRead, uid: UUID) -> CoverView:
+    entry = await read(call, partial(entry_by_uid, uid=uid))
+    entry.plot_photo()
+
+    def view() -> CoverView:
+        with call.service.photo_readers:
+            return view_cover(models_of(call).cover(), entry, call.ticket)
+
+    return await call.run(view)
+
+
+@router.get("/cover/points", summary="Download the labelled points", response_class=FileResponse, responses=A_FILE)
+async def download_points(call: MayRead) -> FileResponse:
+    project = models_of(call).project
+
+    def write_file(folder: Path) -> Path:
+        path = folder / f"{download_name(project, 'points')}.csv"
+        with project.reading() as database, path.open("w", encoding="utf-8-sig", newline="") as file:
+            write_points(database, project.photos, file)
+        return path
+
+    return await download(call, write_file)
+
+
+@router.get("/cover/bundle", summary="Download the cover model", response_class=FileResponse, responses=A_FILE)
+async def download_cover_bundle(call: MayRead) -> FileResponse:
+    models = models_of(call)
+
+    def write_file(folder: Path) -> Path:
+        if (bundle := models.cover().fitted()) is None:
+            raise InputError(NO_POINTS)
+        save_bundle(bundle, saved := folder / download_name(models.project, "cover"))
+        (saved / LOCK).unlink(missing_ok=True)
+        return zipped(saved)
+
+    return await download(call, write_file)

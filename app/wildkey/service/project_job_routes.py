@@ -109,7 +109,10 @@ async def start_job(call: MayChange, who: Who, asked: JobRequest) -> StoredJob:
     for field, work in (("upload", "add"), ("lesson", "undo_learning")):
         if (getattr(asked, field) is None) == (asked.work == work):
             raise InputError(f"{field}: give this for the work `{work}`, and for no other.")
-    if asked.work != "add" or asked.model:
+    if asked.task == "cover":
+        if asked.work != "answer" or asked.model:
+            raise InputError("task: the project's cover model learns by itself, so its only work is `answer`.")
+    elif asked.work != "add" or asked.model:
         call.service.models.for_task(asked.task, asked.model)
     return await write(call, who, lambda change: add_job(change.database, asked, who))
 
@@ -138,4 +141,7 @@ async def read_learning(call: MayRead, task: NamingTask, model: str | None = Non
 
 @router.get("/export", summary="Download the records that match", response_class=FileResponse, responses=A_FILE)
 async def export_records(call: MayRead, asked: Annotated[Download, Query()]) -> FileResponse:
-    return await download(call, partial(write_download, models_of(call).project, asked, limits=call.service.settings))
+    models = models_of(call)
+    if asked.kind == "plot":
+        await call.run(models.measure_labelled_plots)
+    return await download(call, partial(write_download, models.project, asked, limits=call.service.settings))

@@ -10,10 +10,11 @@ from typing import NoReturn, TypeVar
 from filelock import FileLock
 
 from wildkey.base.console import counted
-from wildkey.base.errors import AbandonedError, WildkeyError
+from wildkey.base.errors import AbandonedError, InputError, WildkeyError
 from wildkey.model.loaded import LoadedModel
 from wildkey.project.adding import UploadReader
 from wildkey.project.answering import waiting_records
+from wildkey.project.cover_model import NO_POINTS
 from wildkey.project.facts import TASK_OF
 from wildkey.project.intake import Intake
 from wildkey.project.jobs import Progress, State, StoredJob, have_answered, open_jobs, update_job
@@ -23,6 +24,7 @@ from wildkey.project.uploads import Upload, remove_forgotten_uploads
 from wildkey.service.models import Served
 from wildkey.service.problems import RefusedError
 from wildkey.service.project_models import ProjectModels
+from wildkey.service.project_upkeep import CoverUpkeep
 from wildkey.service.state import Service
 
 Item = TypeVar("Item")
@@ -36,7 +38,7 @@ log = logging.getLogger(__name__)
 def run_jobs(service: Service, models: ProjectModels) -> NoReturn:
     """Whichever process holds the lock runs the jobs. If it dies, another takes them over."""
     with FileLock(models.project.folder / ".jobs.lock").acquire(poll_interval=2):
-        lessons = None  # until the first round
+        upkeep, lessons = CoverUpkeep(models), None  # there are none until the first round
         while True:
             try:
                 if lessons is None:
@@ -49,6 +51,7 @@ def run_jobs(service: Service, models: ProjectModels) -> NoReturn:
                 lessons = latest
                 if jobs:
                     _JobRun(service, models, jobs[0]).run()
+                if jobs or upkeep.step():
                     continue
             except Exception as error:  # such as a full disk, which may be put right
                 log.error("The project's jobs are held up", exc_info=error)
@@ -100,6 +103,8 @@ class _JobRun:
             self._upload.remove()
 
     def _work(self) -> None:
+        if self._request.task == "cover":
+            return self._measure_cover()
         if self._upload:
             self._add(self._upload)
         elif self._request.work == "learn":
@@ -118,7 +123,7 @@ class _JobRun:
                 self._request = self._request.model_copy(update={"task": task, "model": None})
         finally:
             self._skipped(intake.problems)
-        self._say(intake.summary(), *reader.notes)
+        self._say(intake.summary(len(intake.problems) + reader.ignored), *reader.notes)
 
     def _learn(self) -> None:
         teacher = Teacher(self._project, self._models.engine, self._track)  # no thumbnails: any key would see them
@@ -138,6 +143,12 @@ class _JobRun:
         if due := answerer.due(again=again):
             deque(self._track(answerer.answer(due), len(due), "Answering"), maxlen=0)
             self._say(f"The model answered {counted(len(due), 'record')}.")
+
+    def _measure_cover(self) -> None:
+        if (cover := self._models.cover()).fitted(self._track) is None:
+            raise InputError(NO_POINTS)
+        count = cover.measure_due(self._track, only_labelled=False)
+        self._say(f"The model measured the cover of {counted(count, 'plot')}.")
 
     def _served(self) -> Served[LoadedModel]:
         return self._service.models.for_task(self._request.task, self._request.model)

@@ -1,22 +1,30 @@
 """The served models, as a project uses them."""
 
+import threading
+from collections.abc import Iterable
 from weakref import WeakKeyDictionary
 
 from wildkey.engine.engine import Engine
+from wildkey.model.bundle import Bundle
 from wildkey.model.info import Task
 from wildkey.model.loaded import LoadedModel
 from wildkey.project.answering import Answerer
+from wildkey.project.cover_model import Labelling, ProjectCover, usual_start
 from wildkey.project.names import NameIndex
 from wildkey.project.store import Project
+from wildkey.project.work import untracked
 from wildkey.service.models import Served, ServedModels
 from wildkey.taxonomy.taxa import Taxa
 
 
 class ProjectModels:
-    def __init__(self, project: Project, models: ServedModels, engine: Engine) -> None:
+    def __init__(self, project: Project, models: ServedModels, engine: Engine, cover_backbone: str | None) -> None:
         self.project, self._models, self._engine = project, models, engine
         self._answerers: WeakKeyDictionary[LoadedModel, Answerer] = WeakKeyDictionary()
         self._indexes: WeakKeyDictionary[LoadedModel, NameIndex] = WeakKeyDictionary()
+        self._cover_backbone, self._choosing_cover = cover_backbone, threading.Lock()
+        self._cover: ProjectCover | None = None
+        self._cover_start: Bundle | None = None
 
     @property
     def engine(self) -> Engine:
@@ -37,6 +45,22 @@ class ProjectModels:
             model = type(served.model)(served.model.bundle, self.engine)
             self._answerers[served.model] = Answerer(self.project, model, served.info)
         return self._answerers[served.model]
+
+    def cover(self) -> ProjectCover:
+        """It starts from the served cover model, if there is one. Otherwise the first call may download a backbone."""
+        start = served.model.bundle if (served := self.served("cover")) else None
+        with self._choosing_cover:
+            if self._cover is None or self._cover_start is not start:
+                bundle = start or usual_start(self._cover_backbone)
+                self._cover, self._cover_start = ProjectCover(self.project, bundle, self.engine), start
+            return self._cover
+
+    def measure_labelled_plots(self, among: Iterable[int] | None = None) -> None:
+        """Before their cover is read, in case the background hasn't come to them yet."""
+        with self.project.reading() as database:
+            labelled = Labelling.read(database).bases.keys()
+        if wanted := labelled if among is None else labelled & among:
+            self.cover().measure_due(untracked, only_labelled=True, among=wanted)
 
     def name_index(self, task: Task, name: str | None = None) -> NameIndex:
         if (served := self.served(task, name)) is None:
