@@ -33,6 +33,7 @@ class Abundance(BaseModel):
 class GivenAbundance(BaseModel):
     taxon: Taxon
     abundance: Abundance
+    by: str | None = Field(None, description="The person's name.")
 
 
 def parse_abundance(text: str, scale: Scale | None = None) -> Abundance:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from wildkey.cover.answer import CoverAnswer, LabelKind
-from wildkey.records.abundance import Abundance, Source
+from wildkey.records.abundance import Abundance, GivenAbundance, Source
 from wildkey.records.record import PlotRecord
 from wildkey.taxonomy.labels import SPECIES_RANKS
 from wildkey.taxonomy.names import name_key
@@ -20,6 +20,7 @@ class Entry:
     abundance: Abundance | None
     is_present: bool = True
     in_list: bool = True  # False where only a cover model names it
+    cover_by: str | None = None  # a person's name
 
     @property
     def is_occurrence(self) -> bool:
@@ -31,19 +32,18 @@ def entries_of(record: PlotRecord) -> list[Entry]:
     """A person's word goes before a model's. A cover model gives every label that it knows some small percentage, so
     a label is present only where its interval leaves out zero.
     """
-    given = {each.taxon.key: each.abundance for each in record.abundances}
-    given_by_name = {name_key(each.taxon.species): each.abundance for each in record.abundances}
-    modelled = _modelled(record.cover) if record.cover else {}
     present, entries = record.present or [], []
+    given = _given(record.abundances, present)
+    modelled = _modelled(record.cover) if record.cover else {}
+    if given and record.checked is None:  # by giving a cover, a person has said that the species is there
+        listed = {taxon.key for taxon in present}
+        present = present + [each.taxon for key, each in given.items() if key not in listed]
     for taxon in present:
-        abundance = given.get(taxon.key)
-        if abundance is None and given and sum(other.species == taxon.species for other in present) == 1:
-            abundance = given_by_name.get(name_key(taxon.species))
-        source: Source = "model" if record.checked is None and abundance is None else "person"
         estimate = modelled.pop(name_key(taxon.species), None) if modelled else None
-        if abundance is None and estimate and estimate[1].percent:  # a listed species never has a cover of 0
-            abundance = estimate[1]
-        entries.append(Entry(taxon, source, abundance))
+        if own := given.get(taxon.key):
+            entries.append(Entry(taxon, "person", own.abundance, cover_by=own.by))
+        else:  # a listed species never has a cover of 0
+            entries.append(Entry(taxon, list_source(record), estimate[1] if estimate and estimate[1].percent else None))
     for taxon, estimated in modelled.values():
         if record.checked is None or taxon.rank not in SPECIES_RANKS:
             entries.append(Entry(taxon, "model", estimated, is_present=estimated.low > 0, in_list=False))
@@ -51,7 +51,7 @@ def entries_of(record: PlotRecord) -> list[Entry]:
 
 
 def list_source(record: PlotRecord) -> Source:
-    """Who left out the species that have no entry."""
+    """Who listed the species, and left out the others."""
     return "model" if record.checked is None else "person"
 
 
@@ -68,6 +68,17 @@ def shared_keys(keys: Iterable[TaxonKey]) -> dict[TaxonKey, TaxonKey]:
         if key[1]:
             with_id[key[0]].append(key)
     return {key: with_id[key[0]][0] if len(with_id.get(key[0], ())) == 1 else key for key in keys}
+
+
+def _given(abundances: list[GivenAbundance], present: list[Taxon]) -> dict[TaxonKey, GivenAbundance]:
+    """By the key of the listed species, however the person spelled its name."""
+    if not abundances:
+        return {}
+    listed, named = {taxon.key for taxon in present}, {name_key(taxon.species): taxon.key for taxon in present}
+    return {
+        each.taxon.key if each.taxon.key in listed else named.get(name_key(each.taxon.species), each.taxon.key): each
+        for each in abundances
+    }
 
 
 def _modelled(cover: CoverAnswer) -> dict[str, tuple[Taxon, Abundance]]:

@@ -76,7 +76,7 @@ class PlotRecord(_Record):
     plot_id: str
     answer: PlotAnswer | None = None
     checked: list[Taxon] | None = Field(None, description="The species list as a person checked it.")
-    abundances: list[GivenAbundance] = Field(default_factory=list, description="A person's, for listed species.")
+    abundances: list[GivenAbundance] = Field(default_factory=list, description="The covers that a person gave.")
     cover: CoverAnswer | None = Field(None, description="A cover model's answer for the same photo.")
 
     @property

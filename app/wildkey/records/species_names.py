@@ -8,7 +8,7 @@ from wildkey.cover.answer import CoverAnswer
 from wildkey.fungi.answer import FungiAnswer
 from wildkey.plots.answer import PlotAnswer, PlotSpecies
 from wildkey.records.entries import label_taxon
-from wildkey.records.record import CoverRecord, ObservationRecord, Record, as_plot, unscored
+from wildkey.records.record import AnyRecord, CoverRecord, ObservationRecord, Record, as_plot, unscored
 from wildkey.taxonomy.names import name_key
 from wildkey.taxonomy.taxa import Taxa, Taxon, TaxonKey
 
@@ -53,7 +53,7 @@ class SpeciesNames:
                 named = latest[self._handle(taxon)]
                 self._current[taxon.key] = _in_bundle(named, bundle) if bundle else named
 
-    def apply(self, record: Record) -> Record:
+    def apply(self, record: AnyRecord) -> AnyRecord:
         """The record under these names. It must be among those that were seen."""
         if isinstance(record, CoverRecord):
             return record.model_copy(update={"answer": record.answer and self._cover(record.answer)})

@@ -19,6 +19,10 @@ class Visit(BaseModel):
     checked: bool = Field(description="Whether a person checked every list.")
     species_count: int
 
+    def __str__(self) -> str:
+        facts = [f"{len(self.ids)} photos"] * (len(self.ids) > 1) + ["checked"] * self.checked
+        return f"{self.date} ({', '.join(facts)})" if facts else self.date
+
 
 class Sighting(BaseModel):
     """One species or other label at one visit."""
@@ -27,6 +31,12 @@ class Sighting(BaseModel):
     source: Source = Field(description="Who listed it, or left it out.")
     score: float | None = Field(description="The model's, where it gave one.")
     abundance: Abundance | None = Field(description="Null where nobody gave one.")
+
+    def __str__(self) -> str:
+        if self.abundance:
+            return f"cover {self.abundance}"
+        listing = "listed" if self.listed else "not listed"
+        return listing if self.score is None or self.source == "person" else f"{listing}, score {self.score:.2f}"
 
 
 class SpeciesChange(BaseModel):
@@ -39,6 +49,10 @@ class SpeciesChange(BaseModel):
     before: Sighting
     after: Sighting
 
+    @property
+    def verdict(self) -> str:
+        return self.change if self.is_real else f"uncertain: {self.change}"
+
 
 class Comparison(BaseModel):
     before: Visit
@@ -46,6 +60,12 @@ class Comparison(BaseModel):
     refusal: str | None = Field(description="Why these visits can't be compared, and the remedy.")
     changed: bool | None = Field(description="Whether any change is real. Null where the comparison is refused.")
     species: list[SpeciesChange] = Field(description="All that either visit has, real changes first.")
+
+    @property
+    def outcome(self) -> str:
+        return (
+            f"Not compared. {self.refusal}" if self.refusal else "Real change." if self.changed else "No real change."
+        )
 
 
 class PlotChange(BaseModel):

@@ -64,8 +64,8 @@ class Community:
             if entry.abundance is None
         ]
         if missing:
-            cells = counted(len(missing), "cell")
-            log.warning("%s of listed species with no cover hold %s: %s.", cells, mark, some_of(missing))
+            count = counted(len(missing), "time")
+            log.warning("A listed species with no cover is written as %s (%s): %s.", mark, count, some_of(missing))
 
     def _releve(self, record: PlotRecord) -> Releve:
         for answer in record.answers:

@@ -186,7 +186,7 @@ def _surveyed(record: PlotRecord) -> Iterator[Cells]:
         taxon, answer = entry.taxon, record.answer if entry.in_list else record.cover
         properties: Cells = {"score": taxon.score} if isinstance(taxon, PlotSpecies) else {}
         if cover := entry.abundance:
-            properties["coverSource"] = cover.source
+            properties |= _filled({"coverSource": cover.source, "coverBy": entry.cover_by})
             if cover.source == "model" and record.cover:
                 properties |= {"coverLow": cover.low, "coverHigh": cover.high}
                 properties["coverModel"] = f"{record.cover.model.name} {record.cover.model.version}"
@@ -198,7 +198,7 @@ def _surveyed(record: PlotRecord) -> Iterator[Cells]:
         cells = _identification(answer.model if answer else None, properties, record)
         if entry.in_list and not isinstance(taxon, PlotSpecies):
             cells |= {
-                "identifiedBy": record.checked_by,
+                "identifiedBy": record.checked_by or entry.cover_by,
                 "identificationRemarks": "Missed by the model and added by a person.",
             }
         yield cells | _name(taxon) | _quantity(cover) | ids | {"kingdom": kingdom_of(taxon, "Plantae")}

@@ -74,13 +74,11 @@ class Output:
             pictures.check_folder(path)
         elif name == "photos":
             check_output_folder(path, "photos")
-        elif path.suffix.lower() in PHOTO_SUFFIXES:
-            raise InputError(f"--out {path} is a photo's name. Choose another name.")
         elif name in _COMMUNITY_FORMATS:
             for target in (matrix if name in matrix.FORMATS else releve_tables).files_of(name, path).values():
-                guard.check(target)
+                check_output_file(target, guard)
         else:
-            guard.check(path)
+            check_output_file(path, guard)
         return cls(name, path, guard, dataset, disclosure)
 
     def write(
@@ -123,6 +121,12 @@ class Output:
                 submissions.write_fungiclef((each for each in records if isinstance(each, ObservationRecord)), file)
             case "plantclef":
                 submissions.write_plantclef((each for each in records if isinstance(each, PlotRecord)), file)
+
+
+def check_output_file(path: Path, guard: Guard) -> None:
+    if path.suffix.lower() in PHOTO_SUFFIXES:
+        raise InputError(f"--out {path} is a photo's name. Choose another name.")
+    guard.check(path)
 
 
 @contextmanager

@@ -22,7 +22,7 @@ _OBSERVATION = [
 VISIT = ["quadrat_id", "plot_id", "filename", "date", *_PLACE, "checked"]
 _PLOT = [
     *VISIT, *_TAXON, "score", "area_share", "threshold", "grids", "overlap", *_PROVENANCE, "record_id", "model_species",
-    "cover_percent", "cover_low", "cover_high", "cover_code", "cover_source",
+    "cover_percent", "cover_low", "cover_high", "cover_code", "cover_source", "cover_by",
 ]  # fmt: skip
 _COVER = [*VISIT[:-1], "label", "kind", "percent", "low", "high", "own_points", *_PROVENANCE, "record_id"]
 _HEADINGS = {"observation": _OBSERVATION, "plot": _PLOT, "cover": _COVER}
@@ -115,7 +115,7 @@ def _plot_rows(record: PlotRecord, cells: Cells) -> Iterator[Cells]:
         if entry.is_occurrence:
             guess = guessed.get(entry.taxon.key) if entry.in_list else entry.taxon.species
             cover = {f"cover_{field}": value for field, value in entry.abundance or ()}
-            yield cells | vars(entry.taxon) | cover | {"model_species": guess}
+            yield cells | vars(entry.taxon) | cover | {"model_species": guess, "cover_by": entry.cover_by}
 
 
 def _cover_rows(record: CoverRecord, cells: Cells) -> Iterator[Cells]:
