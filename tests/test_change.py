@@ -165,6 +165,13 @@ def test_records_with_no_place_among_the_visits_are_listed_with_the_cause():
     assert "same plot_id and different dates" in wildkey("change", saved(listed("C", NOW, {})), status=1).err
 
 
+@pytest.mark.parametrize(("folders", "plots"), [(("2025", "June 2026"), ["A1"]), (("east", "west"), None)])
+def test_photos_of_one_name_are_one_plot_only_in_folders_that_name_years(folders, plots):
+    names = [f"{folder}/A1.jpg" for folder in folders]
+    records = (listed(name, date, {}, filenames=[name]) for name, date in zip(names, (THEN, NOW), strict=True))
+    assert [plot.plot_id for plot in report_change(records).plots] == (plots or names)
+
+
 @pytest.mark.parametrize("format", ["table", "json", "csv", "html"])
 def test_a_report_tells_the_change_and_no_position(format):
     place = {"coordinates": (55.123456, 12.654321), "columns": {"lat": "55.123456"}, "details": {"site": "TQ 183 768"}}

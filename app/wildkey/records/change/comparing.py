@@ -1,28 +1,23 @@
 """From records to a report on change: each plot's visits are put in order, and each is compared with the next."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import pairwise
-from pathlib import PureWindowsPath
 
 from wildkey.base.console import counted
 from wildkey.records.change.methods import Tally
 from wildkey.records.change.pairs import VisitPair
+from wildkey.records.change.plot_ids import is_named_by_photo, natural_order, plot_key, plot_name
 from wildkey.records.change.pooling import PooledVisit
 from wildkey.records.change.report import ChangeReport, LeftOut, PlotChange
-from wildkey.records.details import cells_by_term
 from wildkey.records.entries import entries_of, shared_keys
 from wildkey.records.record import PlotRecord, VisitRecord, as_plot
 from wildkey.records.species_names import SeenTaxa, SpeciesNames
-from wildkey.tables.headings import meanings
 from wildkey.taxonomy.taxa import Taxa
 
-_ID_HEADINGS = {*meanings("plot_id"), *meanings("quadrat_id")}
-# Cameras use their numbers again, so these names say nothing about the plot.
-_CAMERA_NAME = re.compile(
-    r"(c?img[a-z]?|_mg|_?dsc[a-z]?|pxl|dji|gopr|pict|sam|image|photo)[ _-]?\d+.*|p[\dabc]\d{6}|image", re.IGNORECASE
-)
+_NO_ANSWER = "It has no answer, since its photo failed or is still waiting for a model."
+_NO_PLOT = "It has no plot id, only the camera's name for its photo. Give it a plot_id, in a table or a project."
+_NO_DATE = "It has no date. Give it one, in a table's date column or in a project."
 
 
 def report_change(records: Iterable[VisitRecord], bundle: Taxa | None = None) -> ChangeReport:
@@ -30,17 +25,20 @@ def report_change(records: Iterable[VisitRecord], bundle: Taxa | None = None) ->
     seen, left_out, named_by_photo = SeenTaxa(), [], set()
     of_plot: dict[str, list[str]] = defaultdict(list)
     for record in map(as_plot, records):
-        if cause := _why_left_out(record):
+        naming = record.plot_id, record.filenames, record.columns
+        plot = plot_key(*naming)
+        if plot is None or record.has_failed or not record.date:
+            cause = _NO_ANSWER if record.has_failed else _NO_DATE if plot else _NO_PLOT
             left_out.append(LeftOut(id=record.id, uid=record.uid, plot_id=record.plot_id, cause=cause))
             continue
         seen.add(record)
-        of_plot[plot := record.plot_id.strip().casefold()].append(_packed(record))
-        if _is_named_by_photo(record):
+        of_plot[plot].append(_packed(record))
+        if is_named_by_photo(*naming):
             named_by_photo.add(plot)
     names, tally = SpeciesNames(seen, bundle), Tally()
     plots = [
         _plot_change([names.apply(PlotRecord.model_validate_json(line)) for line in of_plot[plot]], tally)
-        for plot in sorted(of_plot, key=_natural_order)
+        for plot in sorted(of_plot, key=natural_order)
     ]
     summary = _summary(plots, len(left_out), len(named_by_photo))
     return ChangeReport(summary=summary, plots=plots, left_out=left_out, methods=tally.paragraph())
@@ -51,30 +49,6 @@ def _packed(record: PlotRecord) -> str:
     answers = {"answer": record.answer, "cover": record.cover}
     bare = {field: answer.model_copy(update={"preview": None}) for field, answer in answers.items() if answer}
     return record.model_copy(update=bare).model_dump_json()
-
-
-def _why_left_out(record: PlotRecord) -> str | None:
-    if record.has_failed:
-        return "It has no answer, since its photo failed or is still waiting for a model."
-    if not record.plot_id.strip() or (_is_named_by_photo(record) and _CAMERA_NAME.fullmatch(_stem(record))):
-        return "It has no plot id, only the camera's name for its photo. Give it a plot_id, in a table or a project."
-    if not record.date:
-        return "It has no date. Give it one, in a table's date column or in a project."
-    return None
-
-
-def _is_named_by_photo(record: PlotRecord) -> bool:
-    is_photos_name = PureWindowsPath(record.plot_id).stem == _stem(record) or record.plot_id == _stem(record)
-    return is_photos_name and _ID_HEADINGS.isdisjoint(cells_by_term(record.columns))
-
-
-def _stem(record: PlotRecord) -> str:
-    return PureWindowsPath(record.filenames[0]).stem if record.filenames else ""
-
-
-def _natural_order(plot_id: str) -> str:
-    """A2 comes before A10."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(12), plot_id)
 
 
 def _plot_change(records: list[PlotRecord], tally: Tally) -> PlotChange:
@@ -88,7 +62,11 @@ def _plot_change(records: list[PlotRecord], tally: Tally) -> PlotChange:
     compared = {visit.date for each in comparisons if not each.refusal for visit in (each.before, each.after)}
     for date in sorted(compared):
         tally.add(of_day[date])
-    return PlotChange(plot_id=records[0].plot_id, visits=[visit.summary for visit in visits], comparisons=comparisons)
+    first = visits[0].records[0]
+    name = plot_name(first.plot_id, first.filenames, first.columns)
+    return PlotChange(
+        plot_id=name or first.plot_id, visits=[visit.summary for visit in visits], comparisons=comparisons
+    )
 
 
 def _summary(plots: list[PlotChange], left_out: int, named_by_photo: int) -> str:
