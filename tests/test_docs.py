@@ -1,18 +1,20 @@
 """Runs the commands in the README and the manual, offline.
 
 A block runs unless the line above it says `<!-- not run: why -->`. Tiny real models stand in for the starters and
-for those from the hub, and a local server for GBIF.
+for those from the hub, and a local server for GBIF. Where the line says `a person checks PROJECT`, the test does that.
 """
 
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from huggingface_hub import constants
 
 from gbif_server import GbifServer
 from kit import (
@@ -26,7 +28,9 @@ from kit import (
     save_classifier,
     wildkey,
 )
+from project_kit import card, decide, entries
 from wildkey.model.recipe import load_recipe, split_backbone
+from wildkey.project.store import Project
 from wildkey_training.importing import PLANTCLEF_HUB
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,6 +38,7 @@ BLOCK = re.compile(r"(<!-- not run.*\n)?```(\w+)\n((?s:.*?))```")
 RUNNERS = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"], "r": ["Rscript", "-e"]}
 SHOWN_FILES = {"toml": "small.toml", "csv": "visits.csv"}
 ONLY_SHOWN = ("json", "text", "bat")
+PERSON_CHECKS = re.compile(r"a person checks (\S+)")
 
 
 @pytest.fixture(scope="module")
@@ -50,10 +55,11 @@ def offline(tmp_path_factory, vit, siglip, fungi_bundle, plants_bundle):
     for model, stand_in in {dinov2: vit[:-3], "facebook/dinov2-small": vit[:-3], text_side: siglip}.items():
         shutil.copytree(stand_in, snapshot_of(model))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HF_HUB_CACHE", str(hub))
+        for name, value in {"HF_HUB_CACHE": str(hub), "HF_HUB_OFFLINE": "1"}.items():
+            patch.setenv(name, value)
+            patch.setattr(constants, name, value)  # this process has read its environment already
         patch.setenv("WILDKEY_FUNGI", str(fungi_bundle))
         patch.setenv("WILDKEY_PLANTS", str(plants_bundle))
-        patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
         patch.setenv("no_proxy", "127.0.0.1")
         yield
@@ -77,6 +83,7 @@ def workplace(tmp_path, plants_bundle):
         save(draw(kind), tmp_path / "my-plant-photos" / PLANTS[kind] / "1.jpg")
         save(draw_plot(kind, 3), tmp_path / f"plots/{kind}.jpg")
     save(draw_plot(0, 3), tmp_path / "plot.jpg")
+    card(tmp_path / "card")
     (tmp_path / "region.txt").write_text("Amanita muscaria\nBoletus edulis\n")
     (tmp_path / "checklist.csv").write_text("species\nAmanita muscaria\nBoletus edulis\n")
     (tmp_path / "labelled-plots.csv").write_text(f"filename,species\nplots/0.jpg,{PLANTS[0]}\nplots/1.jpg,{PLANTS[1]}")
@@ -87,35 +94,61 @@ def workplace(tmp_path, plants_bundle):
     return tmp_path
 
 
-def blocks_of(page):
-    blocks = BLOCK.findall(page.read_text())
-    return [(language, text) for skipped, language, text in blocks if not skipped and language not in ONLY_SHOWN]
+def steps_of(page):
+    """What to do for each of a page's blocks: its language and text, or "person" and a project."""
+    for skipped, language, text in BLOCK.findall(page.read_text()):
+        if project := PERSON_CHECKS.search(skipped):
+            yield "person", project[1]
+        elif not skipped and language not in ONLY_SHOWN:
+            yield language, text
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks_of(page)], ids=lambda page: page.name)
+def check_as_a_person(project):
+    for entry in entries(project):
+        decide(project, entry, checked=True)
+
+
+def run(language, text):
+    ran = subprocess.run([*RUNNERS[language], text], capture_output=True, text=True)
+    assert ran.returncode == 0, f"{text}\n{ran.stderr}"
+
+
+def run_commands(text):
+    """A plain `wildkey` command runs in this process, which saves the seconds that importing torch takes."""
+    for line in text.replace("\\\n", " ").splitlines():
+        if line.startswith("wildkey ") and not re.search(r"[|<>$*{~;&]", re.sub(r'"[^"$]*"', "", line)):
+            wildkey(*shlex.split(line, comments=True)[1:])
+        else:
+            run("sh", line)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if any(steps_of(page))], ids=lambda page: page.name)
 def test_the_commands_on_a_page_work(page, workplace, service, monkeypatch):
-    for language, text in blocks_of(page):
+    monkeypatch.chdir(workplace)
+    steps = [(language, text.replace("http://127.0.0.1:8000", service.url)) for language, text in steps_of(page)]
+    for language, text in steps:
         if language in SHOWN_FILES:
-            (workplace / SHOWN_FILES[language]).write_text(text)
+            Path(SHOWN_FILES[language]).write_text(text)
+    has_r = shutil.which("Rscript") or os.environ.get("CI")
     with GbifServer() as gbif:
         for key in ("MUSC", "EDUL"):
             gbif.observe(key)
         monkeypatch.setenv("WILDKEY_GBIF_URL", gbif.url)
-        for language, text in blocks_of(page):
-            if language in SHOWN_FILES or (
-                language == "r" and not shutil.which("Rscript") and not os.environ.get("CI")
-            ):
-                continue
-            command = [*RUNNERS[language], text.replace("http://127.0.0.1:8000", service.url)]
-            ran = subprocess.run(command, cwd=workplace, capture_output=True, text=True)
-            assert ran.returncode == 0, f"{text}\n{ran.stderr}"
+        for language, text in steps:
+            if language == "person":
+                check_as_a_person(Project(Path(text)))
+            elif language == "sh" and page.name != "README.md":  # the README's run in a real shell
+                run_commands(text)
+            elif language in RUNNERS and (language != "r" or has_r):
+                run(language, text)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for target, anchor in re.findall(r'(?:\]\(|src=")(?!http)([^)#"]*)#?([^)"]*)', page.read_text()):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in anchors, target
