@@ -23,7 +23,7 @@ class ReferencePhotos:
         self.counts: list[int] = bundle.references.photo_counts(len(bundle.taxa)).tolist()
         self._photos_of = np.split(bundle.references.labels.argsort(stable=True).numpy(), np.cumsum(self.counts)[:-1])
         self._floor = bundle.manifest.calibration.familiarity
-        self._familiarity = Familiarity(bundle.references) if self._floor is not None else None
+        self._familiarity = Familiarity.to(bundle) if self._floor is not None else None
 
     def compare(self, query: Tensor, labels: Sequence[int]) -> Compared:
         """The cosines between a unit `query` [dimensions] and the photos of those of these species that have any."""

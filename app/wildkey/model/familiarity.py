@@ -1,10 +1,15 @@
-"""Whether a photo is like a bundle's fungi at all. Only the bundle's own photos decide it."""
+"""Whether a photo is like a bundle's fungi at all."""
 
+from typing import Self
+
+import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from wildkey.model.bundle import Bundle
 from wildkey.model.calibration import Calibrating
-from wildkey.model.references import References
+
+SAMPLE_PHOTOS = "sample_photos"  # among an imported classifier's weights: the features of some photos of fungi
 
 _NEIGHBOURS = 10
 _MOST_COMPARED, _MOST_HELD_OUT = 20_000, 2_000
@@ -13,11 +18,20 @@ _MOST_COMPARED, _MOST_HELD_OUT = 20_000, 2_000
 class Familiarity:
     """A photo's familiarity is its mean cosine to the nearest reference photos."""
 
-    def __init__(self, references: References) -> None:
-        self.step = -(-len(references) // _MOST_COMPARED)  # of very many photos, only each step-th is compared
-        self._photos = normalize(references.means[:: self.step].float(), dim=1)
-        self._labels = references.labels[:: self.step]
+    def __init__(self, features: Tensor, labels: Tensor) -> None:
+        """`features` [photos, dimensions] and `labels` [photos]."""
+        self.step = -(-len(labels) // _MOST_COMPARED)  # of very many photos, only each step-th is compared
+        self._photos, self._labels = normalize(features[:: self.step].float(), dim=1), labels[:: self.step]
         self.neighbours = max(1, min(_NEIGHBOURS, len(self._labels) - int(self._labels.bincount().max())))
+
+    @classmethod
+    def to(cls, bundle: Bundle) -> Self:
+        """Familiarity to the bundle's reference photos, followed by any sample photos."""
+        references = bundle.references
+        if (sample := bundle.weights[0].get(SAMPLE_PHOTOS)) is None:
+            return cls(references.means, references.labels)
+        features = torch.cat([references.means, sample]) if len(references) else sample
+        return cls(features, torch.arange(len(features)))
 
     def of(self, query: Tensor) -> float:
         """`query` [dimensions] is a unit vector."""

@@ -50,13 +50,14 @@ class Fit:
 
 def fit(bundle: Bundle, engine: Engine, trainer: Trainer | None = None) -> Fit:
     """The bundle with each head fitted and calibrated anew."""
-    bundle = with_name_vectors(bundle, engine).with_calibration(familiarity=None)
+    is_imported = isinstance(bundle.recipe.heads[0], Checkpoint)  # its line for unfamiliar photos was drawn at import
+    bundle = with_name_vectors(bundle if is_imported else bundle.with_calibration(familiarity=None), engine)
     if not len(bundle.references):
         return Fit(_with_figures(_without_photos(bundle), {}))
     recipe, data = bundle.recipe, FitData.of(bundle.references, bundle.taxa)
     bundle, held_out = _fit_heads(bundle, data, engine, trainer)
-    if recipe.task == "fungi" and not recipe.names_head and not isinstance(recipe.heads[0], Checkpoint):
-        bundle = bundle.with_calibration(familiarity=Familiarity(bundle.references).floor(recipe.calibration))
+    if recipe.task == "fungi" and not recipe.names_head and not is_imported:
+        bundle = bundle.with_calibration(familiarity=Familiarity.to(bundle).floor(recipe.calibration))
     if not held_out:
         return Fit(_with_figures(bundle, {}))
 

@@ -167,6 +167,7 @@ def import_(
     from wildkey.taxonomy.checklist import Checklist
     from wildkey_training.importing import Classifier, import_classifier, plantclef
     from wildkey_training.report import wrote
+    from wildkey_training.trying_classifiers import tried_on_sample_photos
 
     check_destination(out, replace=replace)
     if files and model != "plantclef":
@@ -179,6 +180,8 @@ def import_(
         )
         if checklist:
             bundle = apply_checklist(bundle, Checklist.read(checklist, tables))
+        if bundle.recipe.task == "fungi":
+            bundle = tried_on_sample_photos(bundle, trainer.engine)
         _say_licences(bundle)
         bundle = save_bundle(bundle, out, replace=replace)
     finish(wrote(bundle))
