@@ -1,7 +1,6 @@
-"""Every accuracy figure in the docs: python -m benchmarks.accuracy WHAT DATA [--backbone ID@SIZE]
+"""The accuracy figures for fungi: python -m benchmarks.accuracy WHAT DATA [--backbone ID@SIZE]
 
-DATA holds the folders fungi-bench, fungi-open, plants-bench and plants-open. Settings were chosen on
-every second fungus species and on transects T1 and T2, so the rest is reported apart.
+DATA holds the folders fungi-bench, many-bench, fungi-open and plants-open.
 """
 
 import argparse
@@ -14,25 +13,26 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean
 
+import torch
+
 from benchmarks.common import SMALL, print_table, seconds, train
 from wildkey import FungiIdentifier
 from wildkey.base.settings import Settings
 from wildkey.engine.engine import Engine
 from wildkey.fungi.options import FungiOptions
-from wildkey.model.bundle import Bundle
+from wildkey.model.bundle import Bundle, Calibration
 from wildkey.model.fitting import fit
-from wildkey.model.heads.linear import Linear
 from wildkey.model.heads.projection import Projection
+from wildkey.model.learning import embed_photos
 from wildkey.model.parts import Views
 from wildkey.model.recipe import load_recipe
+from wildkey.model.references import References
 from wildkey.model.storage import open_bundle, starter_path
-from wildkey.plots.options import PlotOptions
 from wildkey.records.run import Run
 from wildkey_training.evaluation.fungi import Trial, fungi_figures, run_trials
-from wildkey_training.evaluation.labelled_plots import LabelledPlots
-from wildkey_training.evaluation.plots import best_threshold, mean_f1, plot_figures, run_plot_trials
 from wildkey_training.examples import Example, Examples
 from wildkey_training.training import OfflineTrainer, learn
+from wildkey_training.trying_classifiers import tried_on_sample_photos
 
 SPLITS = (1, 2, 3)
 Rows = Iterator[list[object]]
@@ -44,9 +44,9 @@ class Bench:
         self.engine = Engine(Settings(), cached=True)
         self.trainer = OfflineTrainer(self.engine, scratch)
 
-    def train(self, examples: Examples, recipe: str = "fast", task: str = "fungi", **changes: object) -> Bundle:
+    def train(self, examples: Examples, recipe: str = "fast", **changes: object) -> Bundle:
         chosen = load_recipe(
-            task, recipe, None if self.options.own_backbones else self.options.backbone or [SMALL]
+            "fungi", recipe, None if self.options.own_backbones else self.options.backbone or [SMALL]
         ).model_copy(update=changes)
         return train(chosen, examples, self.scratch / "bundle")
 
@@ -95,7 +95,7 @@ class Bench:
             ]
 
     def names(self) -> None:
-        """The first split, with the recipes' own backbones: photos with names, names alone, and the starter."""
+        """With the recipes' own backbones: photos with names, names alone, the starter and an imported classifier."""
         headings = [
             "Model",
             "Top-1 / top-5",
@@ -104,24 +104,70 @@ class Bench:
             "Species verdicts",
             "Right",
             "For unknown fungi",
+            "Unfamiliar",
+            "Of plants",
         ]
-        print_table(headings, (self._with_strangers(name, bundle) for name, bundle in self._naming_bundles()))
+        models = self.options.recipe or ["default", "names", "starter", "imported as it is", "imported"]
+        print_table(headings, (row for model in models for row in self._with_strangers(model)))
 
-    def _naming_bundles(self) -> Iterator[tuple[str, Bundle]]:
-        examples, default = self.read("fungi-bench/train-1.csv"), load_recipe("fungi", "default")
-        yield "names alone", train(default, replace(examples, items=[]), self.scratch / "bundle")
-        for recipe in self.options.recipe or ["default"]:
-            if recipe == "starter":
-                yield recipe, open_bundle(starter_path("fungi"))
-            else:
-                yield recipe, train(load_recipe("fungi", recipe), examples, self.scratch / "bundle")
+    def _model(self, name: str, split: int) -> Bundle:
+        if name == "starter":
+            return open_bundle(starter_path("fungi"))
+        examples = self.read(f"fungi-bench/train-{split}.csv")
+        if name == "names":
+            return train(load_recipe("fungi", "default"), replace(examples, items=[]), self.scratch / "bundle")
+        bundle = train(load_recipe("fungi", "fast" if "imported" in name else name), examples, self.scratch / "bundle")
+        if "imported" not in name:
+            return bundle
+        classifier = self._linear_classifier(bundle, examples)
+        return tried_on_sample_photos(classifier, self.engine) if name == "imported" else classifier
 
-    def _with_strangers(self, name: str, bundle: Bundle) -> list[object]:
-        tested = self.tested(bundle, 1)  # a species that the bundle lacks counts as wrong here
-        strangers = self.trials(bundle, self.read("fungi-bench/unknown.csv", bundle=bundle))
-        figures = fungi_figures(tested + [trial for trial in strangers if not trial.is_known])
+    def _linear_classifier(self, fast: Bundle, examples: Examples) -> Bundle:
+        """A stand-in for somebody's classifier: a last layer on the same backbone, trained in the usual way."""
+        views = fast.recipe.views.train
+        recipe = load_recipe("fungi", "imported", fast.recipe.backbones)
+        recipe = recipe.model_copy(update={"views": Views(train=views)})
+        bundle = replace(fast.with_manifest(recipe=recipe, calibration=Calibration()), references=References())
+        embedded = embed_photos(bundle, [item.path for item in examples.items], self.engine)
+        features = torch.cat([torch.from_numpy(each.features[0]) for each in embedded])
+        labels = torch.tensor([item.label for item in examples.items]).repeat_interleave(len(views))
+        torch.manual_seed(0)
+        layer = torch.nn.Linear(features.shape[1], len(fast.taxa))
+        optimiser = torch.optim.Adam(layer.parameters(), 0.003)
+        for _ in range(100):
+            optimiser.zero_grad()
+            torch.nn.functional.cross_entropy(layer(features), labels).backward()
+            optimiser.step()
+        return replace(bundle, weights=[recipe.heads[0].imported(layer.weight.detach(), layer.bias.detach())])
+
+    def _with_strangers(self, name: str) -> Rows:
+        """A test photo of a species that the bundle lacks counts as wrong."""
+        pooled: dict[int, list[Trial]] = {1: [], 2: [], 3: []}  # by the number of photos in a query
+        strangers, plants = [], []
+        for split in self.options.split or SPLITS:
+            bundle = self._model(name, split)
+            examples = self.read(f"fungi-bench/test-{split}.csv", bundle=bundle)
+            for photos, trials in pooled.items():
+                trials += self.trials(bundle, in_groups(examples, photos))
+            unknown = self.trials(bundle, self.read("fungi-bench/unknown.csv", bundle=bundle))
+            strangers += [trial for trial in unknown if not trial.is_known]
+            others = self.read("plants-open/photos.csv", bundle=bundle)
+            plants += self.trials(bundle, in_groups(replace(others, items=others.items[::16]), 1))
         wanted = "ece shortlist_coverage species_verdict_share species_verdict_precision unknown_species_verdict_share"
-        return [name, accuracy(tested), *(figures[key] for key in wanted.split())]
+        for photos, trials in pooled.items():
+            figures = fungi_figures(trials + strangers * (photos == 1))
+            unfamiliar = (fmean(trial.answer.unfamiliar for trial in some) for some in (trials, plants))
+            yield [f"{name}, {photos} at once", accuracy(trials), *map(figures.get, wanted.split()), *unfamiliar]
+
+    def many(self) -> None:
+        """With 30 photos of each species. One view of each is enough for the comparison, and 11 times quicker."""
+        print_table(["Recipe", "Top-1 / top-5", "ECE", "Shortlist holds"], map(self._many, ("fast", "default")))
+
+    def _many(self, name: str) -> list[object]:
+        recipe = load_recipe("fungi", name).model_copy(update={"views": Views()})
+        bundle = train(recipe, self.read("many-bench/train.csv"), self.scratch / "bundle")
+        figures = fungi_figures(trials := self.trials(bundle, self.read("many-bench/test.csv", bundle=bundle)))
+        return [name, accuracy(trials), figures["ece"], figures["shortlist_coverage"]]
 
     def cost(self) -> None:
         print_table(["Recipe", "Milliseconds a photo"], map(self._cost, ("paper", "fast")))
@@ -206,46 +252,16 @@ class Bench:
             "; ".join(map(accuracy, results.values())),
         ]
 
-    def plots(self) -> None:
-        headings = ["Recipe", "Threshold", "F1", "T1 and T2", "The rest", "Tiles", "Count bias", "Area error"]
-        print_table(
-            headings,
-            (row for recipe in self.options.recipe or ["paper", "winner", "default"] for row in self._plots(recipe)),
-        )
-
-    def _plots(self, name: str) -> Rows:
-        examples = self.read("plants-bench/train.csv")
-        if name == "winner":  # of PlantCLEF 2025: the maximum over grids 1 to 6, here over a linear head
-            tiling = load_recipe("plants", "paper").tiling.model_copy(
-                update={"grids": [1, 2, 3, 4, 5, 6], "per_tile": None}
-            )
-            bundle = self.train(
-                examples, "paper", "plants", heads=[Linear()], tiling=tiling, views=Views(train=["square"])
-            )
-        else:
-            bundle = self.train(examples, name, "plants")
-        labelled = LabelledPlots.read([self.data / "plants-bench/quadrats.csv"], bundle.taxa)
-
-        def survey(threshold: float | None) -> list:
-            return run_plot_trials(labelled, Run(bundle, PlotOptions(threshold=threshold)), self.engine)[0]
-
-        def halves(trials: Sequence) -> list[list]:
-            return [
-                [trial for trial in trials if (trial.plot.transect in ("t1", "t2")) == wanted]
-                for wanted in (True, False)
-            ]
-
-        thresholds = {} if name == "winner" else {"the bundle's": None}
-        for source, threshold in (
-            thresholds | {"fitted on T1 and T2": best_threshold(halves(survey(None))[0])}
-        ).items():
-            figures = plot_figures(trials := survey(threshold), labelled.taxa, bundle.taxa)
-            others = (figures[key] for key in ("tiles_per_plot", "species_count_bias", "area_share_error"))
-            yield [name, f"{figures['threshold']:.2f}, {source}", figures["f1"], *map(mean_f1, halves(trials)), *others]
-
 
 def accuracy(trials: Sequence[Trial]) -> str:
     return " / ".join(f"{fmean(trial.in_top(k) for trial in trials):.3f}" for k in (1, 5))
+
+
+def in_groups(examples: Examples, size: int) -> Examples:
+    """Each species' photos as specimens of this many."""
+    by_species = sorted(examples.items, key=lambda item: item.label)
+    items = [replace(item, observation_id=f"{item.label}-{at // size}") for at, item in enumerate(by_species)]
+    return replace(examples, items=items)
 
 
 def take(items: Sequence[Example], counts: Sequence[int]) -> tuple[list[Example], list[Example]]:
@@ -260,11 +276,12 @@ def take(items: Sequence[Example], counts: Sequence[int]) -> tuple[list[Example]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["fungi", "cost", "trust", "names", "plots"])
+    parser.add_argument("what", choices=["fungi", "cost", "trust", "names", "many"])
     parser.add_argument("data", type=Path)
     parser.add_argument("--backbone", action="append", help=f"default: {SMALL}")
     parser.add_argument("--own-backbones", action="store_true", help="keep each recipe's own")
     parser.add_argument("--recipe", action="append")
+    parser.add_argument("--split", action="append", type=int, help="for `names`; default: all three")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         getattr(Bench(options, Path(scratch)), options.what)()

@@ -1,11 +1,13 @@
 """What a fungi answer says, and what it never says."""
 
+import numpy as np
 import pytest
 
 from kit import FUNGI, draw, encode, labelled_photos, read_csv, save, wildkey, write_csv
 from wildkey import FungiIdentifier
 from wildkey.base.errors import InputError
 from wildkey.fungi.answer import Verdict
+from wildkey.fungi.decision import Ranking
 from wildkey.fungi.wording import poison_warning
 from wildkey.model.parts import Views
 from wildkey.taxonomy.taxa import Taxon
@@ -30,6 +32,16 @@ def test_an_answer_names_the_species_with_the_users_own_details(identifier):
     assert (answer.verdict.rank, answer.verdict.name, answer.shortlist) == ("species", best.species, [best.species])
     for said in ("knows 6 species", "may be none of them", "no basis for eating"):
         assert said in answer.notice
+
+
+def test_a_burst_of_one_photo_makes_the_answer_no_surer(identifier):
+    once, thrice = (identifier.identify([photo(3)] * count).predictions[1].probability for count in (1, 3))
+    assert 0 < thrice == pytest.approx(once, rel=0.01)
+
+
+def test_the_shortlist_aims_lower_with_several_photos():
+    ranking = Ranking(np.log([0.6, 0.22, 0.08, 0.06, 0.04]))
+    assert [len(ranking.shortlist(photos)) for photos in (1, 3)] == [3, 2]
 
 
 def test_evidence_is_the_nearest_reference_with_its_credit(identifier, fungi_table):

@@ -12,6 +12,7 @@ from kit import FUNGI, draw, encode, labelled_photos, save, wildkey
 from tiny_siglip import GREY
 from wildkey import FungiIdentifier
 from wildkey.engine.text import NameEncoder
+from wildkey.model.heads.names import Names, PhotoEvidence
 from wildkey.model.storage import open_bundle
 
 
@@ -46,6 +47,16 @@ def test_species_with_and_without_photos_compete(tmp_path, train):
     assert [(each.species, each.reference_photos) for each in best] == list(zip(FUNGI, [4, 0, 4, 4, 0, 4], strict=True))
 
 
+def test_names_that_dont_fit_leave_species_with_photos_no_worse_off():
+    head, photographed = Names(), torch.tensor([0, 1])
+    photos = PhotoEvidence(torch.tensor([[[1.0, 0]]]), torch.tensor([3, 3]))
+    cosines = torch.tensor([[0.1, 0.1, 0.1] + [0.0] * 1000])
+    short, long = (
+        head.blend(head.usual_weights([1.0]), own, photos, photographed)[0] for own in (cosines[:, :3], cosines)
+    )
+    assert float(long[0] - long[2]) == pytest.approx(float(short[0] - short[2]), abs=1e-4) and long[0] > long[2]
+
+
 def test_photos_decide_between_names_that_the_text_side_doesnt_know(tmp_path, train):
     names = [*FUNGI[:3], "Russula prima", "Russula secunda", FUNGI[5]]
     identifier = train(labelled_photos(tmp_path, names))
@@ -67,9 +78,19 @@ def test_a_poisonous_name_that_fits_as_well_warns_though_it_isnt_clearly_better(
     bundle = train(names=FUNGI[1:]).bundle
     vectors, names = bundle.names.vectors.clone(), list(bundle.names.names)
     vectors[names.index(FUNGI[0])] = vectors[names.index(FUNGI[1])]
-    answer = FungiIdentifier(replace(bundle, names=replace(bundle.names, vectors=vectors))).identify(photo(1))
+    unflagged = [taxon.model_copy(update={"known_poisonous": None}) for taxon in bundle.names.others]  # an older list
+    answer = FungiIdentifier(replace(bundle, names=replace(bundle.names, vectors=vectors, others=unflagged))).identify(
+        photo(1)
+    )
     assert (answer.other_species, answer.poisonous_candidates[0]) == ([], FUNGI[0])
     assert f"could well be a poisonous species: {FUNGI[0]}" in answer.poison_warning
+
+
+def test_a_name_that_suits_any_photo_loses_some_of_its_fit(train):
+    bundle = train(names=FUNGI).bundle
+    with_hub = replace(bundle, names=replace(bundle.names, typical_photo=4 * bundle.names.vectors[2].float()))
+    usual, lowered = (FungiIdentifier(each).identify(photo(2), species=FUNGI[2:3]) for each in (bundle, with_hub))
+    assert lowered.predictions[0].probability < usual.predictions[0].probability and not lowered.unfamiliar
 
 
 def test_held_out_figures_rank_the_species_without_photos_too(tmp_path, train):

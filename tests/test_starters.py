@@ -34,7 +34,8 @@ def test_a_new_bundle_takes_common_names_vectors_from_the_starter(monkeypatch):
     monkeypatch.delattr(NameEncoder, "encode")
     starter = open_bundle(starter_path("fungi"))
     fresh = replace(starter, names=None, taxa=Taxa(map(Taxon.named, ["Amanita muscaria", "Boletus edulis"])))
-    assert len(with_name_vectors(fresh, engine=None).names.others) > 2490
+    names = with_name_vectors(fresh, engine=None).names
+    assert len(names.others) > 2490 and names.typical_photo.allclose(starter.names.typical_photo)
 
 
 @needs_shared

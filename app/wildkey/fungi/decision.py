@@ -11,6 +11,9 @@ from wildkey.taxonomy.taxa import Taxa, Taxon
 
 _ALWAYS_CHECKED_FOR_POISON = 10
 _SHORTLIST_COVERAGE = 0.9
+# With several photos, many lists are one species with well over that probability. The others make up for it, by
+# aiming lower by this power of the number of photos.
+_SHORTER_BY_PHOTOS = 0.1
 
 Labels = NDArray[np.intp]
 
@@ -28,10 +31,10 @@ class Ranking:
         """Excluded species keep their probability: a photo of one must not vouch for another."""
         return self.order[allowed[self.order]][:count].tolist()
 
-    def shortlist(self) -> Labels:
+    def shortlist(self, distinct_photos: float = 1) -> Labels:
         """As many as bring the total probability nearest to the coverage wanted."""
-        descending = self.probabilities[self.order]
-        return self.order[: (descending.cumsum() - descending / 2 < _SHORTLIST_COVERAGE).sum()]
+        descending, aim = self.probabilities[self.order], _SHORTLIST_COVERAGE / distinct_photos**_SHORTER_BY_PHOTOS
+        return self.order[: (descending.cumsum() - descending / 2 < aim).sum()]
 
 
 @dataclass(frozen=True)
@@ -54,14 +57,15 @@ class Decider:
         top_k: int,
         cutoff: float,
         rival: Taxon | None,
+        distinct_photos: float,
     ) -> Decision:
         """`ranking` includes the prior, and `from_photos` doesn't. Neither it nor a regional list hides a poison.
 
         `rival` is a species that the model lacks, if its name fits better. A verdict must then hold for it too.
         """
-        shortlist, is_candidate = ranking.shortlist(), np.zeros_like(allowed)
+        shortlist, is_candidate = ranking.shortlist(distinct_photos), np.zeros_like(allowed)
         for each in {ranking, from_photos}:
-            length = len(shortlist if each is ranking else each.shortlist())
+            length = len(shortlist if each is ranking and distinct_photos == 1 else each.shortlist())
             is_candidate[each.order[: max(_ALWAYS_CHECKED_FOR_POISON, length, top_k)]] = True
             is_candidate[each.first(top_k, allowed)] = True
         return Decision(

@@ -38,6 +38,7 @@ class _Sight:
     logits: NDArray[np.float64]  # [species]
     query: Tensor  # [dimensions], on the CPU: the unit mean of the first head's features
     views_used: int
+    distinct_photos: float
     names: NameFit | None  # with a names head
 
 
@@ -87,11 +88,13 @@ class FungiModel(LoadedModel):
             scores = self._score(features)
             if plan.sure and scores.logits.softmax(dim=1).max() < plan.sure:
                 scores = self._score(features := self._more_features(reading, plan.if_unsure, features))
-        logits = scores.logits[0].cpu().numpy().astype(float)
+        logits, constants = scores.logits[0].cpu().numpy().astype(float), self.bundle.recipe.calibration
+        distinct_photos = constants.distinct_photos(features[0])
         return _Sight(
-            logits=logits * len(photos) ** self.bundle.recipe.calibration.sharpening_by_photos,
+            logits=logits * distinct_photos**constants.sharpening_by_photos,
             query=normalize(features[0].mean(dim=(0, 1)), dim=0).cpu(),
             views_used=len(photos) * max(own.shape[1] for own in features),
+            distinct_photos=distinct_photos,
             names=NameFit.of(scores),
         )
 
@@ -102,12 +105,14 @@ class FungiModel(LoadedModel):
         (allowed, regional), top_k = self.allowed(options.species), options.top_k
         from_photos = Ranking(sight.logits)
         ranking, prior = self._with_prior(from_photos, sight, options, allowed)
-        cutoff = self.engine.settings.cutoff if options.cutoff is None else options.cutoff
+        usual_cutoff = max(self.engine.settings.cutoff, self.bundle.manifest.calibration.threshold or 0)
+        cutoff = usual_cutoff if options.cutoff is None else options.cutoff
         is_no_fungus = self._strangers.is_no_fungus(sight.names)
         others = [] if is_no_fungus else self._strangers.better_than(from_photos.best, sight.names)
         rivals = [*others, *self._strangers.poisonous_rivals(from_photos.best, sight.names)]
         poisonous_others = list({taxon.species: taxon for taxon in rivals if taxon.known_poisonous}.values())
-        decision = self._decider.decide(ranking, from_photos, allowed, top_k, cutoff, next(iter(others), None))
+        rival = next(iter(others), None)
+        decision = self._decider.decide(ranking, from_photos, allowed, top_k, cutoff, rival, sight.distinct_photos)
 
         returned = ranking.first(top_k, allowed)
         compared = self._references.compare(sight.query, returned)

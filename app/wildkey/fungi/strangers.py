@@ -29,7 +29,8 @@ class NameFit:
 
 class Strangers:
     def __init__(self, bundle: Bundle) -> None:
-        self._others = bundle.names.others if bundle.names else ()
+        # They are flagged from today's list of poisons, whenever the bundle was made.
+        self._others = Taxa(bundle.names.others if bundle.names else ()).with_known_poisons()
         self._head = bundle.recipe.names_head
         self._is_species = np.array([taxon.is_taxon for taxon in self._others], dtype=np.bool_)
         self._is_poisonous = np.array([bool(taxon.known_poisonous) for taxon in self._others], dtype=np.bool_)
@@ -56,8 +57,4 @@ class Strangers:
         leads = fit.others - fit.own[label]
         better = np.flatnonzero((leads > self._head.stranger_margin) & self._is_species)
         best = better[np.argsort(-leads[better])[:_MOST_NAMED]].tolist()
-        flagged = Taxa([self._others[at] for at in best]).with_known_poisons()
-        return [
-            OtherSpecies(**vars(taxon), lead=round(float(leads[at]), 4))
-            for at, taxon in zip(best, flagged, strict=True)
-        ]
+        return [OtherSpecies(**vars(self._others[at]), lead=round(float(leads[at]), 4)) for at in best]

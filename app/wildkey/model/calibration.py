@@ -3,7 +3,7 @@
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, normalize
 
 from wildkey.model.parts import Part, Share
 
@@ -16,6 +16,7 @@ class Calibrating(Part):
     trust_in_usual_scale: NonNegativeFloat = 50.0  # how firmly fitting keeps to it while observations are few
     fungi_sharpening: PositiveFloat = 1.05  # the head that is kept is surer than those that held photos out
     sharpening_by_photos: NonNegativeFloat = 0.0  # logits grow by this power of the number of a specimen's photos
+    alike_from: float = Field(0.8, ge=0, lt=1)  # the cosine from which two photos count for less than two
     tile_softening: PositiveFloat = 0.6  # a plot's tiles are less clear than the single plants that set the scale
     strangers_kept_out: Share = 0.7  # the share of plants that the bundle lacks which stay under the threshold
     lowest_threshold: Share = 0.03
@@ -23,6 +24,14 @@ class Calibrating(Part):
     species_for_even_threshold: PositiveInt = 30  # with nothing held out, this many species give a threshold of 0.5
     unfamiliar_share: float = Field(0.01, gt=0, lt=1)  # of fungi that the bundle lacks are called unfamiliar
     unfamiliar_caution: NonNegativeFloat = 3.7  # standard errors by which the line is lowered, for small bundles
+
+    def distinct_photos(self, features: Tensor) -> float:
+        """How many separate looks a specimen's features [photos, views, dimensions] give. A burst of shots is one."""
+        if len(features) == 1:
+            return 1.0
+        photos = normalize(features.mean(dim=1), dim=1)
+        likeness = ((photos @ photos.T - self.alike_from) / (1 - self.alike_from)).clamp(0, 1)
+        return len(photos) ** 2 / float(likeness.sum())
 
     def fit_scale(self, logits: Tensor, classes: Tensor, usual: float) -> float:
         """The scale on `logits` [observations, classes] that makes their true `classes` likeliest."""

@@ -89,7 +89,7 @@ def write_parts(bundle: Bundle, folder: Path) -> dict[str, StoredFile]:
     if jpegs := bundle.thumbnails.items():
         add_tensors("thumbnails", {key: torch.frombuffer(bytearray(jpeg), dtype=torch.uint8) for key, jpeg in jpegs})
     if names := bundle.names:
-        add_tensors("names", {"vectors": names.vectors, "commonness_ranks": names.commonness_ranks})
+        add_tensors("names", names.tensors)
         add_json("others", _SPECIES.dump_json(list(names.others), exclude_defaults=True))
     if taught := bundle.taught:
         add_json("photos", to_json([[photo.digest, photo.name, photo.labels] for photo in taught.photos]))

@@ -16,6 +16,11 @@ class NameVectors:
     vectors: Tensor  # [rows, dimensions]: unit vectors in fp16
     commonness_ranks: Tensor  # [rows]: from 1, among the bundle's species or else on Wildkey's general list
     others: Sequence[Taxon]  # species that the bundle lacks, then plain words such as "a plant", which aren't taxa
+    typical_photo: Tensor | None = None  # [dimensions]: the mean unit vector of the starter's photos
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
 
     @property
     def species(self) -> int:

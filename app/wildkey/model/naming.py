@@ -1,8 +1,6 @@
 """Bringing a bundle's name vectors up to date with its species."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
@@ -39,16 +37,17 @@ def with_name_vectors(bundle: Bundle, engine: Engine) -> Bundle:
     ranks = [*map(partial(bisect_right, sorted(own_places)), own_places), *(place + 1 for place in lacking)]
     ranks += [1] * len(kinds)
     names = [taxon.species for taxon in (*bundle.taxa, *others)]
-    vectors = dict(_stored_vectors(bundle, bundle))
-    if not vectors.keys() >= set(names):
-        with suppress(ModelError):  # an install may leave the starters out
-            vectors = dict(_stored_vectors(open_bundle(starter_path(bundle.recipe.task)), bundle)) | vectors
+    vectors, typical = _by_name(bundle.names), bundle.names.typical_photo if bundle.names else None
+    if (not vectors.keys() >= set(names) or (head.hub_penalty and typical is None)) and (
+        starter := _starter_for(bundle)
+    ):
+        vectors = _by_name(starter.names) | vectors
+        typical = _typical_photo(starter) if head.hub_penalty and typical is None else typical
     if missing := [name for name in dict.fromkeys(names) if name not in vectors]:
         encoder = NameEncoder(engine, *bundle.backbone_sources[_text_backbone(bundle)])
         vectors |= track(encoder.encode(missing), len(missing), "Reading names")
-    return replace(
-        bundle, names=NameVectors(names, torch.stack([vectors[name] for name in names]), torch.tensor(ranks), others)
-    )
+    stacked = torch.stack([vectors[name] for name in names])
+    return replace(bundle, names=NameVectors(names, stacked, torch.tensor(ranks), others, typical))
 
 
 @cache
@@ -67,8 +66,26 @@ def _text_backbone(bundle: Bundle) -> int:
     return bundle.recipe.features_of(bundle.recipe.names_head).backbones[0]
 
 
-def _stored_vectors(source: Bundle, wanted_for: Bundle) -> Iterator[tuple[str, Tensor]]:
-    if source.names is not None:
-        theirs, ours = (each.manifest.backbones[_text_backbone(each)] for each in (source, wanted_for))
-        if theirs.files == ours.files:
-            yield from zip(source.names.names, source.names.vectors, strict=True)
+def _starter_for(bundle: Bundle) -> Bundle | None:
+    """The starter, if it reads names with the same model."""
+    try:
+        starter = open_bundle(starter_path(bundle.recipe.task))
+    except ModelError:  # an install may leave the starters out
+        return None
+    if starter.names is None:
+        return None
+    theirs, ours = (each.manifest.backbones[_text_backbone(each)] for each in (starter, bundle))
+    return starter if theirs.files == ours.files else None
+
+
+def _by_name(names: NameVectors | None) -> dict[str, Tensor]:
+    return dict(zip(names.names, names.vectors, strict=True)) if names else {}
+
+
+def _typical_photo(starter: Bundle) -> Tensor:
+    assert starter.recipe.names_head is not None
+    return (
+        starter.references.embeddings[starter.recipe.feature_position(starter.recipe.names_head)]
+        .means.float()
+        .mean(dim=0)
+    )

@@ -48,6 +48,8 @@ class Names(Head):
     rarity_penalty: NonNegativeFloat = 0.02
     common_until: PositiveInt = 300
     rare_from: PositiveInt = 1500
+    # Some names suit any photo of a fungus. Each loses this share of its cosine to the typical photo.
+    hub_penalty: NonNegativeFloat = 0.0
     general_names: NonNegativeInt = 2500  # of that list are compared, where the bundle lacks them, to tell strangers
     stranger_margin: float = 0.01  # by how much another name's cosine must beat that of the best species
     # A photo is called unfamiliar when one of `not_fungi` fits it better than any of `any_fungus`.
@@ -78,9 +80,11 @@ class Names(Head):
         return Fitted(self.usual_weights(), HeldOut(cosines[:, : context.names.species], observations))
 
     def _matcher(self, names: NameVectors, photographed: Tensor, device: torch.device) -> Callable[[Tensor], Tensor]:
-        """From features [queries, views, dimensions] to cosines [queries, names], less each rare name's penalty."""
+        """From features [queries, views, dimensions] to cosines [queries, names], less each name's penalties."""
         vectors = names.vectors.to(device, torch.float32)
-        penalties = self._rarity(names.commonness_ranks).index_fill_(0, photographed, 0).to(device)
+        penalties = (self._rarity(names.commonness_ranks).index_fill_(0, photographed, 0) + self._hubness(names)).to(
+            device
+        )
         return lambda features: normalize(features.mean(dim=1), dim=-1) @ vectors.T - penalties
 
     def usual_weights(self, head_weights: Sequence[float] = ()) -> Weights:
@@ -93,7 +97,8 @@ class Names(Head):
             return from_names
         trust = photos.photo_counts / (photos.photo_counts + self.photos_for_half_trust)
         from_photos = (weights["head_weights"][:, None, None] * _evidence(photos.logits, _LEAST_EVIDENCE)).sum(dim=0)
-        given_up = (1 - weights["name_share"]) * from_names.index_select(1, class_labels)
+        # Photos compare only the species that have some, so they replace what names say among those alone.
+        given_up = (1 - weights["name_share"]) * _evidence(from_names.index_select(1, class_labels))
         return from_names.index_add(1, class_labels, trust * (from_photos - given_up) + weights["photo_offset"])
 
     def fit_blend(
@@ -131,6 +136,13 @@ class Names(Head):
             "photo_offset": _OFFSET_STEP * steps[2],
             "head_weights": torch.tensor(head_weights) * steps[_SHARED_STEPS:].exp(),
         }
+
+    def _hubness(self, names: NameVectors) -> Tensor | float:
+        """Plain words lose nothing, since "a mushroom" is meant to suit any such photo."""
+        if names.typical_photo is None:
+            return 0.0
+        is_species = torch.tensor([True] * names.species + [other.is_taxon for other in names.others])
+        return self.hub_penalty * (names.vectors.float() @ names.typical_photo) * is_species
 
     def _rarity(self, ranks: Tensor) -> Tensor:
         rareness = (ranks / self.common_until).log() / math.log(self.rare_from / self.common_until)
