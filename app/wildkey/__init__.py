@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from wildkey.api import FungiIdentifier, PlotSurveyor, WildkeyError
+    from wildkey.api import CoverEstimator, FungiIdentifier, PlotSurveyor, WildkeyError
     from wildkey.engine.process import configure_process
 
 __version__ = "0.2.0"
-__all__ = ["FungiIdentifier", "PlotSurveyor", "WildkeyError", "configure_process"]
+__all__ = ["CoverEstimator", "FungiIdentifier", "PlotSurveyor", "WildkeyError", "configure_process"]
 
 
 def __getattr__(name: str) -> object:

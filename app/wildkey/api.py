@@ -1,13 +1,17 @@
 """Wildkey from Python: paths and keywords in, answers out."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
-from wildkey.base.errors import WildkeyError
+from wildkey.base.errors import InputError, WildkeyError
 from wildkey.base.settings import Settings
 from wildkey.base.ticket import Ticket
+from wildkey.cover.answer import CoverAnswer
+from wildkey.cover.model import CoverModel
+from wildkey.cover.options import CoverOptions
+from wildkey.cover.points import GivenPoints, LabelledPoint
 from wildkey.engine.engine import Engine
 from wildkey.engine.parallel import map_threads
 from wildkey.fungi.answer import FungiAnswer
@@ -23,7 +27,7 @@ from wildkey.plots.answer import PlotAnswer
 from wildkey.plots.model import PlotModel
 from wildkey.plots.options import PlotOptions
 
-__all__ = ["FungiIdentifier", "PlotSurveyor", "WildkeyError"]
+__all__ = ["CoverEstimator", "FungiIdentifier", "PlotSurveyor", "WildkeyError"]
 
 
 class _Opened(LoadedModel):
@@ -122,3 +126,30 @@ class PlotSurveyor(_Opened, PlotModel):
             preview=preview,
         )
         return self.answer(Photo.of(photo, self.engine.settings), options, Ticket())
+
+
+class CoverEstimator(_Opened, CoverModel):
+    def estimate(
+        self,
+        photo: PhotoSource,
+        *,
+        corners: Sequence[Point] | None = None,
+        points: Iterable[tuple[float, float, str]] | None = None,
+        clicks: Iterable[tuple[float, float, str]] | None = None,
+        preview: bool = False,
+    ) -> CoverAnswer:
+        """Measure percent cover in one plot.
+
+        `corners` are the frame's. Random `points` in this photo correct its percentages, and `clicks` mend its map.
+        Each is x, y and a label. All positions are in the upright photo's pixels.
+        """
+        options = CoverOptions.of(corners=corners, preview=preview)
+        own = None if points is None and clicks is None else GivenPoints(_points(points, None) + _points(clicks, False))
+        return self.answer(Photo.of(photo, self.engine.settings), options, Ticket(), own)
+
+
+def _points(rows: Iterable[tuple[float, float, str]] | None, random: bool | None) -> list[LabelledPoint]:
+    try:
+        return [LabelledPoint(float(x), float(y), str(label), random) for x, y, label in (() if rows is None else rows)]
+    except (TypeError, ValueError):
+        raise InputError("Give each point as x, y and a label.") from None

@@ -1,4 +1,4 @@
-"""Running `identify` or `survey` in a terminal: progress, warnings and the summary."""
+"""Running `identify`, `survey` or `cover` in a terminal: progress, warnings and the summary."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -7,11 +7,9 @@ from wildkey.base.console import console, counted, finish, say, say_ignored, som
 from wildkey.base.errors import NoUsablePhotoError
 from wildkey.base.settings import Settings
 from wildkey.engine.engine import Engine
-from wildkey.fungi.options import FungiOptions
 from wildkey.model.bundle import Bundle
 from wildkey.model.info import Task
 from wildkey.model.storage import bundle_path, open_bundle
-from wildkey.plots.options import PlotOptions
 from wildkey.project.answering import Answerer, waiting_records
 from wildkey.project.facts import KIND_OF
 from wildkey.project.intake import Intake
@@ -20,7 +18,7 @@ from wildkey.project.store import Project
 from wildkey.records.exports.output import Output
 from wildkey.records.jobs import Jobs
 from wildkey.records.record import Record, user_columns
-from wildkey.records.run import Run
+from wildkey.records.run import JobOptions, Run
 from wildkey.records.tasks import MODEL_OF
 from wildkey.records.visits import blend_visits
 from wildkey.tables import read_names
@@ -30,7 +28,7 @@ def answer_and_write(
     task: Task,
     jobs: Jobs,
     settings: Settings,
-    options: FungiOptions | PlotOptions,
+    options: JobOptions,
     species: Path | None,
     output: Output,
     ray: str | None,
@@ -53,7 +51,7 @@ def answer_and_write(
     say_ignored(jobs.ignored)
     intake = Intake(Project(project, create=True), settings, options=options) if project else None
     run = Run(bundle, options, jobs.with_coordinates)
-    noun, problems, answered = "plot" if task == "plants" else "observation", list(jobs.problems), 0
+    noun, problems, answered = "observation" if task == "fungi" else "plot", list(jobs.problems), 0
 
     def tallied(records: Iterable[Record]) -> Iterator[Record]:
         nonlocal answered

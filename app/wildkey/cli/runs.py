@@ -19,6 +19,10 @@ Sources = Annotated[list[Path], typer.Argument(metavar="PHOTO|FOLDER|TABLE...", 
 BundleOption = Annotated[Path | None, typer.Option("--bundle", "-b", help="[default: the starter]")]
 SpeciesList = Annotated[Path | None, typer.Option("--species", help="A regional list: only these are candidates.")]
 ProjectOption = Annotated[Path | None, typer.Option("--project", help="Also keep the records in this project.")]
+CornersOption = Annotated[
+    str | None, typer.Option("--corners", help="The frame, as x1,y1,...,x4,y4 in upright pixels.")
+]
+Previews = Annotated[bool, typer.Option("--previews", help="Keep small photos in the run, for review.")]
 
 
 def identify(
@@ -67,7 +71,7 @@ def identify(
     jobs = Jobs(TableOptions(photos, encoding, sheet, dates), coordinates)
     grouping = Grouping(settings, USUAL_PAUSE if pause is None else pause) if group else None
     jobs.add_observations(sources, together=together, grouping=grouping)
-    _report_unused_by_sources(context, jobs)
+    report_unused_by_sources(context, jobs)
     options = FungiOptions.of(top_k=top_k, all_views=all_views, cutoff=cutoff)
     answer_and_write("fungi", jobs, settings, options, species, output, ray, project=project)
 
@@ -84,10 +88,10 @@ def survey(
     overlap: Annotated[float | None, typer.Option(help="The share by which tiles overlap.")] = None,
     threshold: Annotated[float | None, typer.Option(help="The score that a species needs.")] = None,
     top_k: Annotated[int | None, typer.Option(help="List at most this many species.")] = None,
-    corners: Annotated[str | None, typer.Option(help="The frame, as x1,y1,...,x4,y4 in upright pixels.")] = None,
+    corners: CornersOption = None,
     species: SpeciesList = None,
     blend_visits: Annotated[bool, typer.Option("--blend-visits", help="Blend the visits to each plot.")] = False,
-    previews: Annotated[bool, typer.Option("--previews", help="Keep small photos in the run, for review.")] = False,
+    previews: Previews = False,
     photos: Photos = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
@@ -114,15 +118,15 @@ def survey(
     )
     jobs = Jobs(TableOptions(photos, encoding, sheet, dates), coordinates)
     jobs.add_plots(sources)
-    _report_unused_by_sources(context, jobs)
+    report_unused_by_sources(context, jobs)
     settings = Settings.read(plants=bundle, device=device)
     answer_and_write("plants", jobs, settings, options, species, output, ray, blend=blend_visits, project=project)
 
 
-def _report_unused_by_sources(context: typer.Context, jobs: "Jobs") -> None:
+def report_unused_by_sources(context: typer.Context, jobs: "Jobs") -> None:
     from_tables = [job for job in jobs.jobs if job.rows]
-    table_options = ["photos", "dates"] + ([] if context.params["species"] else ["encoding", "sheet"])
-    causes = {} if from_tables else dict.fromkeys(table_options, "no table was given")
+    table_options = ["photos", "dates"] + ([] if context.params.get("species") else ["encoding", "sheet"])
+    causes = {} if from_tables or context.params.get("points") else dict.fromkeys(table_options, "no table was given")
     if len(from_tables) == len(jobs.jobs):
         causes["together"] = causes["group"] = "a table groups photos by its observation_id column"
     if all(job.corners for job in jobs.jobs):

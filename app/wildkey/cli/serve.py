@@ -16,6 +16,7 @@ def serve(
     plants: Annotated[
         list[Path] | None, typer.Option(help="A plants bundle, or `none`. [default: the starter]")
     ] = None,
+    cover: Annotated[list[Path] | None, typer.Option(help="A cover bundle, from `wildkey train cover`.")] = None,
     model: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=BUNDLE", help="A bundle to serve by name, or a folder of bundles. Repeat it."),
@@ -36,6 +37,7 @@ def serve(
             port=port,
             fungi=_only(fungi, "--fungi", several_bundles),
             plants=_only(plants, "--plants", several_bundles),
+            cover=_only(cover, "--cover", several_bundles),
             models=model or None,
             keys_file=_only(keys, "--keys", "Keep all keys in one file."),
             project=project,

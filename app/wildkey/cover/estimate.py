@@ -1,6 +1,8 @@
 """A plot's percentages, intervals and map, from its patch grid. It takes a moment, and needs no backbone."""
 
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -10,8 +12,8 @@ from wildkey.base.errors import ModelError, TooLargeError
 from wildkey.cover.answer import MOST_LABELS, CoverAnswer, CoverMap, CoverSettings, LabelCover, kind_of
 from wildkey.cover.fitting import clicks_set_percentages
 from wildkey.cover.grid import PatchGrid
-from wildkey.cover.intervals import likely_shifts, log_odds_of, shift_scale
-from wildkey.cover.options import LabelledPoint, label_key
+from wildkey.cover.intervals import likely_shifts, log_odds_of, looks_random, shift_scale
+from wildkey.cover.points import LabelledPoint, label_key
 from wildkey.model.bundle import Bundle
 from wildkey.model.points import Taught
 
@@ -19,6 +21,8 @@ from wildkey.model.points import Taught
 _UNKNOWN_LOG_ODDS, _UNKNOWN_SCALE = -4.0, 10.0
 _MEND_PATCHES, _MEND_COLOUR = 2.5, 0.6  # how far, and into how unlike a colour, a click repaints the map
 _DECIMALS = 2
+
+log = logging.getLogger(__name__)
 
 
 def taught_of(bundle: Bundle) -> Taught:
@@ -39,10 +43,10 @@ def cover_answer(bundle: Bundle, grid: PatchGrid, points: Sequence[LabelledPoint
     With None, they are those that the bundle learned from in this photo, if any.
     """
     taught, learned = taught_of(bundle), _learned_in(bundle, grid.digest)
-    points = grid.inside(list(learned) if points is None else points)
+    logits = logit_map(bundle, grid)
+    points = _with_kinds(grid.inside(list(learned) if points is None else points), grid, logits)
     names, number = _labels(bundle, points)
     random, added = [point for point in points if point.random], len(names) - len(bundle.taxa)
-    logits = logit_map(bundle, grid)
     at_points = logits[*grid.cells_of(random).T]
     for at, point in enumerate(random):  # the model's view of a point that it has learned would flatter it
         if point in learned:
@@ -88,6 +92,17 @@ def _learned_in(bundle: Bundle, digest: str) -> dict[LabelledPoint, Tensor]:
             facts = zip(photo.positions.tolist(), photo.labels, photo.is_random.tolist(), logits, strict=True)
             learned |= {LabelledPoint(x, y, label, is_random): own for (x, y), label, is_random, own in facts}
     return learned
+
+
+def _with_kinds(points: list[LabelledPoint], grid: PatchGrid, logits: Tensor) -> list[LabelledPoint]:
+    """The points, with those of no stated kind as random ones, unless they clearly aren't."""
+    if not (unstated := [point for point in points if point.random is None]):
+        return points
+    probabilities = logits.softmax(dim=2)
+    are_random = looks_random(probabilities[*grid.cells_of(unstated).T], probabilities.mean(dim=(0, 1)))
+    if not are_random:
+        log.warning("A photo's points clearly weren't placed at random, so they don't correct its percentages.")
+    return [replace(point, random=are_random) if point.random is None else point for point in points]
 
 
 def _labels(bundle: Bundle, points: Sequence[LabelledPoint]) -> tuple[list[str], dict[str, int]]:

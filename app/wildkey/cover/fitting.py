@@ -1,6 +1,7 @@
 """Fitting a cover bundle to labelled points. It takes a moment, and needs neither photos nor a backbone."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from wildkey.base.errors import InputError, TooLargeError
 from wildkey.cover.answer import MOST_LABELS
 from wildkey.cover.grid import COLOURS
 from wildkey.cover.intervals import photo_spread
-from wildkey.cover.options import label_key
+from wildkey.cover.points import label_key
 from wildkey.cover.regression import fit_coefficients, fit_scores, logits_of, terms_of
 from wildkey.engine.weights import pin_backbone
 from wildkey.model.bundle import Bundle, Manifest
@@ -63,16 +64,21 @@ def clicks_set_percentages(random_count: int, point_count: int, recipe: CoverRec
     return random_count < min(point_count, recipe.least_random_points)
 
 
-def _numbered(labels: Sequence[str]) -> tuple[list[str], Tensor]:
-    """The distinct labels in alphabetical order, each as it was first spelled, and each point's number [points]."""
+def check_size(labels: Sequence[str]) -> None:
+    """Refuse points, given by their labels, that are too few or too many to learn from."""
     if not labels:
         raise InputError("There is no labelled point to learn from.")
     if len(labels) > MOST_POINTS:
         raise TooLargeError(f"A cover model learns from at most {MOST_POINTS:,} points, but there are {len(labels):,}.")
-    key_of = {label: label_key(label) for label in dict.fromkeys(labels)}
+    if (count := len(set(map(label_key, set(labels))))) > MOST_LABELS:
+        raise TooLargeError(f"A cover model can have {MOST_LABELS} labels, but the points have {count:,}.")
+
+
+def _numbered(labels: Sequence[str]) -> tuple[list[str], Tensor]:
+    """The distinct labels in alphabetical order, each as it is mostly spelled, and each point's number [points]."""
+    check_size(labels)
+    key_of = {label: label_key(label) for label, _ in Counter(labels).most_common()}
     spelling = {key: label for label, key in reversed(key_of.items())}
-    if len(spelling) > MOST_LABELS:
-        raise TooLargeError(f"A cover model can have {MOST_LABELS} labels, but the points have {len(spelling):,}.")
     number = {key: at for at, key in enumerate(sorted(spelling))}
     return [spelling[key] for key in number], torch.tensor([number[key_of[label]] for label in labels])
 

@@ -17,7 +17,7 @@ from safetensors.torch import load, save
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from wildkey.cover.options import LabelledPoint
+from wildkey.cover.points import LabelledPoint
 from wildkey.model.points import CoverRecipe, PhotoPoints
 from wildkey.photos.regions import Region
 
@@ -83,7 +83,7 @@ class PatchGrid:
             name,
             labels=[point.label for point in points],
             positions=torch.tensor([(point.x, point.y) for point in points], dtype=torch.float32).reshape(-1, 2),
-            is_random=torch.tensor([point.random for point in points], dtype=torch.bool),
+            is_random=torch.tensor([point.random is not False for point in points], dtype=torch.bool),
             features=self._features(self.cells_of(points)),
             unlabelled=self._features(self._cells_at(lattice)),
         )

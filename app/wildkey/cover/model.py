@@ -1,11 +1,10 @@
 """Measures cover in a photo of a plot: read its patch grid, and estimate from that."""
 
-from collections.abc import Sequence
-
 from wildkey.base.ticket import Ticket
 from wildkey.cover.answer import CoverAnswer
 from wildkey.cover.estimate import cover_answer
-from wildkey.cover.options import CoverOptions, LabelledPoint
+from wildkey.cover.options import CoverOptions
+from wildkey.cover.points import GivenPoints
 from wildkey.cover.reading import GridReader
 from wildkey.engine.engine import Engine
 from wildkey.model.bundle import Bundle
@@ -22,9 +21,10 @@ class CoverModel(LoadedModel):
         self.embedder = self.reader.embedder
 
     def answer(
-        self, photo: Photo, options: CoverOptions, ticket: Ticket, points: Sequence[LabelledPoint] | None = None
+        self, photo: Photo, options: CoverOptions, ticket: Ticket, own: GivenPoints | None = None
     ) -> CoverAnswer:
-        """`points` are the photo's own, as in `cover_answer`."""
+        """The photo's `own` points correct it. Without them, any that the bundle learned in this photo do."""
+        points = own.in_photo(photo, is_framed=options.corners is not None) if own else None
         grid = self.reader.read(photo, options.corners, ticket)
         with ticket.stage("answer"):
             answer = cover_answer(self.bundle, grid, points)

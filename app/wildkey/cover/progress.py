@@ -10,7 +10,7 @@ from wildkey.base.console import counted, some_of
 from wildkey.cover.estimate import taught_of
 from wildkey.cover.fitting import clicks_set_percentages
 from wildkey.cover.intervals import shift_scale
-from wildkey.cover.options import label_key
+from wildkey.cover.points import label_key
 from wildkey.model.bundle import Bundle
 
 _MEAN_OF_SIZE = math.sqrt(2 / math.pi)  # of a normal error, in standard deviations

@@ -1,8 +1,9 @@
 """What a cover bundle holds: its constants, its labelled points with their features, and what it learned from them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
@@ -40,6 +41,11 @@ class PhotoPoints:
     features: Tensor  # [points, dimensions], fp16
     unlabelled: Tensor  # [places, dimensions], fp16: spread evenly over the frame, to undo the bias of clicks
 
+    def only(self, stays: Tensor) -> Self:
+        """The points at which the mask `stays` [points] is true."""
+        tensors = {name: getattr(self, name)[stays] for name in ("positions", "is_random", "features")}
+        return replace(self, labels=list(compress(self.labels, stays.tolist())), **tensors)
+
 
 @dataclass(frozen=True)
 class CoverWeights:
@@ -52,6 +58,9 @@ class CoverWeights:
     spread: Tensor  # [labels]: the standard deviation of a photo's log-odds around the model's
     doubt: Tensor  # [labels]: the mean of p(1 - p) in held-out photos, which turns log-odds into cover
     accuracy: Tensor  # []: the share of held-out points that got their label
+
+    def logits(self, features: Tensor) -> Tensor:
+        return features.float() @ self.weight + self.bias
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 
 from wildkey.base.errors import InputError
-from wildkey.cover.options import LabelledPoint
+from wildkey.cover.points import LabelledPoint
 from wildkey.project.changes import Change, Decided, changed_meanwhile
 from wildkey.project.cover_labels import read_labels, write_labels
 from wildkey.project.edits import Line, Strict

@@ -12,6 +12,7 @@ from uuid import UUID
 from wildkey.base.console import some_of
 from wildkey.base.errors import InputError, PhotoError
 from wildkey.base.files import as_unicode
+from wildkey.cover.points import GivenPoints
 from wildkey.photos.finding import FolderScan, is_exported_picture
 from wildkey.photos.regions import Point, parse_corners
 from wildkey.records.grouping import Grouping
@@ -39,6 +40,7 @@ class Job:
     habitat: str = ""
     substrate: str = ""
     coordinates: tuple[float, float] | None = None  # for the model; a record has them only on request
+    points: GivenPoints | None = None  # for cover
 
     def uid(self, record: Record, corners: Sequence[Point] | None) -> UUID:
         """From the photos' content, and from what tells two records of one photo apart: a frame, or a table's ids.

@@ -11,6 +11,8 @@ from uuid import UUID
 from wildkey.base.console import some_of
 from wildkey.base.errors import InputError, PhotoError
 from wildkey.base.ticket import Ticket
+from wildkey.cover.model import CoverModel
+from wildkey.cover.options import CoverOptions
 from wildkey.engine.engine import Engine
 from wildkey.engine.parallel import map_jobs
 from wildkey.fungi.model import FungiModel
@@ -24,8 +26,10 @@ from wildkey.plots.model import PlotModel
 from wildkey.plots.options import PlotOptions
 from wildkey.records.details import uncertainty_in_columns
 from wildkey.records.jobs import Job
-from wildkey.records.record import ObservationRecord, Record, derive_uid
+from wildkey.records.record import CoverRecord, ObservationRecord, Record, derive_uid
 from wildkey.records.tasks import MODEL_OF
+
+JobOptions = FungiOptions | PlotOptions | CoverOptions
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +37,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Run:
     bundle: Bundle
-    options: FungiOptions | PlotOptions
+    options: JobOptions
     with_coordinates: bool = False
 
     def records(self, jobs: Sequence[Job], engine: Engine, ray: str | None = None) -> Iterator[Record]:
@@ -44,7 +48,7 @@ class Run:
         copies = []
         answered = map_jobs(make_worker, (replace(job, rows=[]) for job in jobs), engine, ray)
         for job, record in zip(jobs, answered, strict=True):
-            record.uid = uid = job.uid(record, self.options.corners if isinstance(self.options, PlotOptions) else None)
+            record.uid = uid = job.uid(record, None if isinstance(self.options, FungiOptions) else self.options.corners)
             uses[uid] += 1
             if uses[uid] > 1:
                 record.uid = derive_uid(uid, uses[uid])
@@ -58,7 +62,7 @@ class _Worker:
     def __init__(
         self,
         bundle: Bundle | Path,
-        options: FungiOptions | PlotOptions,
+        options: JobOptions,
         with_coordinates: bool,
         job_count: int,
         engine: Engine,
@@ -66,7 +70,8 @@ class _Worker:
         bundle = bundle if isinstance(bundle, Bundle) else open_bundle(bundle)
         self._model = MODEL_OF[bundle.recipe.task](bundle, engine)
         self._options, self._with_coordinates = options, with_coordinates
-        self._model.allowed(options.species)  # a bad list ends the run here, instead of failing every photo
+        if not isinstance(options, CoverOptions):
+            self._model.allowed(options.species)  # a bad list ends the run here, instead of failing every photo
         self._model.embedder.prepare_for(job_count)
 
     def __call__(self, job: Job, ticket: Ticket) -> Record:
@@ -74,7 +79,7 @@ class _Worker:
 
 
 def answer_job(
-    model: LoadedModel, options: FungiOptions | PlotOptions, job: Job, ticket: Ticket, *, with_coordinates: bool = False
+    model: LoadedModel, options: JobOptions, job: Job, ticket: Ticket, *, with_coordinates: bool = False
 ) -> Record:
     record = job.record.model_copy(deep=True)
     photos = []
@@ -103,7 +108,7 @@ def answer_job(
 
 def _answer(
     model: LoadedModel,
-    options: FungiOptions | PlotOptions,
+    options: JobOptions,
     record: Record,
     photos: list[Photo],
     job: Job,
@@ -112,9 +117,13 @@ def _answer(
     if isinstance(record, ObservationRecord):
         assert isinstance(model, FungiModel) and isinstance(options, FungiOptions)
         record.answer = model.answer(photos, _with_circumstances(options, job, photos), ticket)
+        return
+    framed = options.model_copy(update={"corners": tuple(job.corners)}) if job.corners else options
+    if isinstance(record, CoverRecord):
+        assert isinstance(model, CoverModel) and isinstance(framed, CoverOptions)
+        record.answer = model.answer(photos[0], framed, ticket, job.points)
     else:
-        assert isinstance(model, PlotModel) and isinstance(options, PlotOptions)
-        framed = options.model_copy(update={"corners": tuple(job.corners)}) if job.corners else options
+        assert isinstance(model, PlotModel) and isinstance(framed, PlotOptions)
         record.answer = model.answer(photos[0], framed, ticket)
 
 

@@ -3,8 +3,12 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, File, Request
+from starlette.datastructures import FormData
 
 from wildkey.base.errors import InputError
+from wildkey.cover.answer import CoverAnswer
+from wildkey.cover.model import CoverModel
+from wildkey.cover.options import CoverOptions
 from wildkey.fungi.answer import FungiAnswer
 from wildkey.fungi.model import FungiModel
 from wildkey.fungi.options import FungiOptions
@@ -39,6 +43,13 @@ class PlotQuery(ModelChoice, PlotOptions):
     pass
 
 
+class CoverQuery(ModelChoice, CoverOptions):
+    pass
+
+
+PlotPhoto = Annotated[PhotoFile, File(description="One photo of the plot, from above.")]
+
+
 @router.post("/fungi/observations", summary="Name one fungus")
 async def identify_fungus(
     request: Request,
@@ -66,13 +77,11 @@ async def survey_plot(
     request: Request,
     call: MayIdentify,
     options: Annotated[PlotQuery, Depends(FromQuery(PlotQuery))],
-    image: Annotated[PhotoFile, File(description="One photo of the plot, from above.")],
+    image: PlotPhoto,
     species: SpeciesField = "",
 ) -> PlotAnswer:
     service, form = call.service, await request.form()
-    check_fields(form, "image", "species")
-    if len(form.getlist("image")) > 1:
-        raise InputError("image: send one photo of the plot in each request.")
+    _check_plot_form(form, "species")
     served = service.models.choose(PlotModel, options.model)
 
     def survey() -> PlotAnswer:
@@ -81,3 +90,28 @@ async def survey_plot(
     answer = (await call.run(survey)).model_copy(update={"model": served.info})
     service.metrics.count_answer("plants", served.info, call.client)
     return answer
+
+
+@router.post("/plants/cover", summary="Measure percent cover in a plot")
+async def measure_cover(
+    request: Request,
+    call: MayIdentify,
+    options: Annotated[CoverQuery, Depends(FromQuery(CoverQuery))],
+    image: PlotPhoto,
+) -> CoverAnswer:
+    service = call.service
+    _check_plot_form(await request.form())
+    served = service.models.choose(CoverModel, options.model)
+
+    def measure() -> CoverAnswer:
+        return served.model.answer(read_photo(image, service.settings), options, call.ticket)
+
+    answer = (await call.run(measure)).model_copy(update={"model": served.info})
+    service.metrics.count_answer("cover", served.info, call.client)
+    return answer
+
+
+def _check_plot_form(form: FormData, *other_fields: str) -> None:
+    check_fields(form, "image", *other_fields)
+    if len(form.getlist("image")) > 1:
+        raise InputError("image: send one photo of the plot in each request.")

@@ -10,10 +10,10 @@ from pydantic import BaseModel, Field
 from starlette.datastructures import QueryParams
 
 from wildkey.base.errors import InputError
-from wildkey.model.options import Options
+from wildkey.model.options import BaseOptions
 from wildkey.service.problems import RefusedError
 
-JobOptions = TypeVar("JobOptions", bound=Options)
+JobOptions = TypeVar("JobOptions", bound=BaseOptions)
 
 _LONGEST_NAME_SHOWN = 80
 _SHOWN_IN_THE_FORM = "species"  # a short regional list works in the query too

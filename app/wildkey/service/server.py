@@ -1,5 +1,6 @@
 """Running the service, in this process or in several. Only workers import torch."""
 
+import ipaddress
 import logging
 import os
 import signal
@@ -13,7 +14,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.supervisors.multiprocess import Multiprocess, Process
 
-from wildkey.base.errors import WildkeyError
+from wildkey.base.errors import InputError, WildkeyError
 from wildkey.project.store import Project
 from wildkey.service.connections import BoundedProtocol
 from wildkey.service.ledger import Ledger, SharedMemory
@@ -28,6 +29,7 @@ def serve(settings: ServiceSettings) -> None:
     """It listens at once, loads in the background, reloads on SIGHUP, and ends if the models can't be loaded."""
     log_as_json()
     if settings.project:
+        _refuse_open_project(settings)
         Project(settings.project, create=True)  # made or brought up to date once, before any worker opens it
     memory = SharedMemory(settings.workers)
     if settings.workers == 1:
@@ -38,6 +40,19 @@ def serve(settings: ServiceSettings) -> None:
             Supervisor(settings, memory).run()
     if memory.failure:
         raise WildkeyError(memory.failure)
+
+
+def _refuse_open_project(settings: ServiceSettings) -> None:
+    host = settings.published_host or settings.host
+    try:
+        is_local = ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        is_local = host.lower() == "localhost"
+    if not is_local and not settings.needs_key:
+        raise InputError(
+            f"A project holds exact places and can be changed, so serving it at {host} needs a key (`wildkey keys`). "
+            "If a port mapping or a proxy already keeps others out, set WILDKEY_PUBLISHED_HOST=127.0.0.1."
+        )
 
 
 def _serve_here(settings: ServiceSettings, memory: SharedMemory) -> None:

@@ -25,6 +25,7 @@ Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_into_words)]
 class ServiceSettings(Settings):
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
+    published_host: str | None = None  # the address at which others reach it, where that isn't `host`
     root_path: str = ""
     workers: int = Field(1, ge=1, le=MAX_WORKERS)
     models: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_at_commas)] = ()

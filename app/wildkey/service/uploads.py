@@ -1,7 +1,7 @@
 """The parts of a multipart form that the identifying routes share: photos and a regional list."""
 
 import re
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from fastapi import Form, UploadFile
 from pydantic import WithJsonSchema
@@ -9,8 +9,10 @@ from starlette.datastructures import FormData
 
 from wildkey.base.errors import InputError, TooLargeError
 from wildkey.base.settings import Settings
+from wildkey.model.options import Options
 from wildkey.photos.photo import Photo
-from wildkey.service.queries import JobOptions
+
+JobOptions = TypeVar("JobOptions", bound=Options)
 
 LONGEST_SPECIES_LIST = 4_000_000  # bytes
 _LONGEST_FILE_NAME = 200

@@ -1,6 +1,6 @@
 """The commands that make or grow a bundle."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,11 +19,13 @@ from wildkey_training.commands.options import (
     OptionalData,
     RecipeName,
     Thumbnails,
+    TrainedJob,
     offline_trainer,
 )
 
 if TYPE_CHECKING:
     from wildkey.model.bundle import Bundle
+    from wildkey.model.recipe import Recipe
     from wildkey.taxonomy.taxa import Taxa
     from wildkey_training.examples import Examples
 
@@ -31,7 +33,7 @@ NewBundle = Annotated[Path, typer.Option("--out", "-o", help="The bundle's folde
 
 
 def train(
-    task: Job,
+    task: TrainedJob,
     out: NewBundle,
     data: OptionalData = None,
     checklist: ChecklistPath = None,
@@ -51,7 +53,7 @@ def train(
     device: Device = None,
     ray: Ray = None,
 ) -> None:
-    """Train a bundle from labelled photos."""
+    """Train a bundle from labelled photos, or for cover from labelled points."""
     from wildkey.model.recipe import load_recipe
     from wildkey.model.saving import check_destination, save_bundle
     from wildkey.taxonomy.checklist import Checklist
@@ -61,6 +63,10 @@ def train(
 
     check_destination(out, replace=replace)
     chosen, tables = load_recipe(task.value, recipe, backbone), TableOptions(photos, encoding, sheet, dates)
+    if task is TrainedJob.cover:
+        _refuse_for_cover(checklist=checklist, thumbnails=thumbnails)
+        about = {"seed": seed, "credits": credit or [], "demonstration": demonstration}
+        return _train_cover(chosen, about, data or [], tables, out, device, ray, replace=replace)
     names = Taxa(checklist=Checklist.read(checklist, tables) if checklist else None)
     examples = _read_examples(data, tables, names, task.value, has_checklist=checklist is not None)
     bundle = empty_bundle(chosen, seed).with_manifest(credits=credit or [], demonstration=demonstration)
@@ -91,6 +97,7 @@ def add(
     from wildkey.model.saving import revise_bundle
     from wildkey.project.store import is_project
     from wildkey.taxonomy.checklist import Checklist
+    from wildkey_training import cover_training as cover
     from wildkey_training.listing import differences
     from wildkey_training.report import Report, wrote
     from wildkey_training.training import learn
@@ -103,6 +110,12 @@ def add(
     problems: list[str] = []
 
     def grow(bundle: "Bundle") -> "Bundle":
+        if bundle.recipe.task == "cover":
+            _refuse_for_cover(checklist=checklist, thumbnails=thumbnails)
+            bundle, skipped = cover.learn_points(bundle, cover.read_points(data or [], tables), trainer.engine, ray)
+            _say(cover.report(bundle))
+            problems.extend(skipped)
+            return bundle
         if checklist:
             bundle = apply_checklist(before := bundle, Checklist.read(checklist, tables))
             _say(differences(before, bundle))
@@ -115,6 +128,38 @@ def add(
     with offline_trainer(device, ray) as trainer:
         bundle = revise_bundle(folder, grow, out, replace=replace)
     finish(wrote(bundle), problems)
+
+
+def _train_cover(
+    recipe: "Recipe",
+    about: Mapping[str, object],
+    data: list[Path],
+    tables: TableOptions,
+    out: Path,
+    device: str | None,
+    ray: str | None,
+    *,
+    replace: bool,
+) -> None:
+    """`about` holds fields of the manifest."""
+    from wildkey.cover.fitting import blank_bundle
+    from wildkey.model.saving import save_bundle
+    from wildkey_training import cover_training as cover
+    from wildkey_training.report import wrote
+
+    jobs = cover.read_points(data, tables)
+    bundle = cover.with_scale_of(blank_bundle(recipe), jobs).with_manifest(**about)
+    _say_licences(bundle)
+    with offline_trainer(device) as trainer:
+        bundle, problems = cover.learn_points(bundle, jobs, trainer.engine, ray)
+    bundle = save_bundle(bundle, out, replace=replace)
+    _say(cover.report(bundle))
+    finish(wrote(bundle), problems)
+
+
+def _refuse_for_cover(**options: object) -> None:
+    if given := [name for name, value in options.items() if value]:
+        raise InputError(f"--{given[0]} is for fungi and plants. A cover bundle has only its points' labels.")
 
 
 def _add_project(

@@ -41,10 +41,11 @@ def evaluate(
     device: Device = None,
     ray: Ray = None,
 ) -> None:
-    """Measure a bundle on labelled photos, labelled plots or a checked run."""
+    """Measure a bundle on labelled photos, labelled plots, a checked run or photos' true cover."""
     from wildkey.model.storage import open_bundle
     from wildkey.records.exports.guard import Guard
     from wildkey.records.run import Run
+    from wildkey_training.evaluation.cover import evaluate_cover
     from wildkey_training.evaluation.display import print_figures
     from wildkey_training.evaluation.fungi import Trial, fungi_figures, run_trials
     from wildkey_training.evaluation.html_report import html_report
@@ -74,7 +75,10 @@ def evaluate(
             if seen := figures["seen_in_training"]:
                 say(f"{seen} observations have photos that the bundle was trained on, which flatters it.")
         elif all_views:
-            raise InputError("--all-views is for fungi, and this bundle is for plants.")
+            raise InputError(f"--all-views is for fungi, and this bundle is for {bundle.recipe.task}.")
+        elif bundle.recipe.task == "cover":
+            figures, problems = evaluate_cover(bundle, data, tables, trainer.engine, ray)
+            count = counted(figures["photos"], "photo")
         else:
             labelled = LabelledPlots.read(data, bundle.taxa, tables)
             plots, problems = run_plot_trials(labelled, Run(bundle, PlotOptions()), trainer.engine, ray)

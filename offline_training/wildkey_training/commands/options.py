@@ -18,6 +18,14 @@ class Job(StrEnum):
     plants = "plants"
 
 
+class TrainedJob(StrEnum):
+    """Cover can only be trained: there is no published model to import, and no paper to rerun."""
+
+    fungi = "fungi"
+    plants = "plants"
+    cover = "cover"
+
+
 BundlePath = Annotated[Path, typer.Argument(metavar="BUNDLE")]
 _DATA = typer.Argument(help="A folder of species folders, a table, or an official download.", show_default=False)
 Data = Annotated[list[Path], _DATA]

@@ -1,0 +1,76 @@
+"""Jobs for cover: plots as for a survey, each with any labelled points of its own."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+
+from wildkey.base.console import some_of
+from wildkey.base.errors import InputError
+from wildkey.cover.points import GivenPoints, LabelledPoint
+from wildkey.records.jobs import Job, Jobs
+from wildkey.records.record import CoverRecord
+from wildkey.tables import Row, Table, TableFile
+from wildkey.tables.points import PointsTable, holds_points, position_of
+from wildkey.tables.releves import read_plots
+
+_ABOUT_ONE_POINT = ("x", "y", "label", "random")
+
+log = logging.getLogger(__name__)
+
+
+class CoverJobs(Jobs):
+    def add_photos(self, sources: Sequence[Path], *, only_points: bool = False) -> None:
+        """A table lists plots, or else points, and then its photos are the plots."""
+        is_coralnet: dict[Path, bool] = {}
+
+        def open_table(file: TableFile) -> Table:
+            if not only_points and not holds_points(file):
+                return read_plots(file)
+            points = PointsTable.read(file)
+            is_coralnet[file.path] = points.is_coralnet
+            return points.table
+
+        self.add_plots(sources, open_table)
+        self.as_cover()
+        for job in self.jobs:
+            if job.rows and (path := job.rows[0].header.path) in is_coralnet:
+                job.points = GivenPoints(list(map(_point, job.rows)), as_stored=is_coralnet[path])
+                cells = job.record.columns.items()
+                job.record.columns = {name: cell for name, cell in cells if name not in _ABOUT_ONE_POINT}
+
+    def as_cover(self) -> None:
+        for job in self.jobs:
+            job.record = CoverRecord(**vars(job.record) | {"kind": "cover"})
+
+    def attach_points(self, table: Path) -> None:
+        """Give each job the table's points in its photo: those that name its file, or else only a file of its name."""
+        labelled = CoverJobs(self.tables)
+        labelled.add_photos([table], only_points=True)
+        jobs_of: dict[Path | str, list[Job]] = defaultdict(list)
+        for job in self.jobs:
+            for path in map(Path, job.paths):
+                jobs_of[path.resolve()].append(job)
+                jobs_of[path.name.casefold()].append(job)
+        unused = []
+        for source in labelled.jobs:
+            name = source.record.filenames[0]
+            found = jobs_of[Path(source.paths[0]).resolve() if source.paths else PureWindowsPath(name).name.casefold()]
+            if len({job.paths[0] for job in found}) > 1 and not source.paths:
+                raise InputError(f"{table}: several photos are named {name}. Write each with its folder.")
+            unused += [] if found else [name]
+            for job in found:
+                assert source.points is not None
+                earlier = job.points.points if job.points else ()
+                job.points = replace(source.points, points=[*earlier, *source.points.points])
+        if len(unused) == len(labelled.jobs):
+            log.warning("%s has no point in these photos. Its own are %s.", table, some_of(unused))
+
+
+def _point(row: Row) -> LabelledPoint:
+    x, y = position_of(row)
+    try:
+        return LabelledPoint(x, y, row["label"], row.flag("random"))
+    except InputError as error:
+        raise row.error(str(error).rstrip(".")) from None
