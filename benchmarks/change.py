@@ -28,7 +28,8 @@ COMMANDS = ["change csv", "export matrix", "export matrix-cover", "export turbov
 
 def visits(count: int) -> Iterator[PlotRecord]:
     template, chance = next(read_run(TEMPLATE)), random.Random(0)
-    assert isinstance(template, PlotRecord) and (answer := template.answer)
+    assert isinstance(template, PlotRecord) and template.answer
+    answer = template.answer
     names = [f"Poa {chr(97 + number // 26)}{chr(97 + number % 26)}ensis" for number in range(SPECIES)]
     settings = answer.settings.model_copy(update={"threshold": 0.0, "top_k": LISTED})
     for number in range(count):

@@ -157,7 +157,14 @@ def user_columns(records: Iterable[Record]) -> list[str]:
 
 
 def read_run(path: Path) -> Iterator[Record]:
-    """The records of a run that was saved as `jsonl` or `json`, each with a uid. Both hold one record a line."""
+    """The records of a run that was saved as `jsonl` or `json`, each with a uid."""
+    for record in read_as_saved(path):
+        record.uid = record.uid or _uid_from_answer(record)
+        yield record
+
+
+def read_as_saved(path: Path) -> Iterator[Record]:
+    """Both formats hold one record a line."""
     with path.open("rb") as file:
         for number, line in enumerate(file, start=1):
             if not (line := line.removeprefix(codecs.BOM_UTF8).strip(b"[], \t\r\n")):
@@ -167,7 +174,6 @@ def read_run(path: Path) -> Iterator[Record]:
             except ValidationError as error:
                 cause = describe_invalid(error)[:200]
                 raise InputError(f"{path}, line {number}: this isn't a record of a run ({cause}).") from None
-            record.uid = record.uid or _uid_from_answer(record)
             yield record
 
 
@@ -183,7 +189,8 @@ def derive_uid(*facts: object) -> UUID:
 
 def _completed(taxon: Taxon) -> Taxon:
     """A name that a person typed, with what the name itself tells."""
-    return Taxon.named(taxon.species) if taxon == Taxon(species=taxon.species) else taxon
+    is_bare = taxon.genus is None and taxon == Taxon(species=taxon.species)
+    return Taxon.named(taxon.species) if is_bare else taxon
 
 
 def _uid_from_answer(record: Record) -> UUID:

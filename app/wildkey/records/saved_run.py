@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from uuid import UUID
 
@@ -10,7 +11,16 @@ from wildkey.base.console import counted, some_of
 from wildkey.base.errors import InputError
 from wildkey.cover.answer import CoverAnswer
 from wildkey.model.info import Task
-from wildkey.records.record import CoverRecord, PlotRecord, Record, VisitRecord, as_plot, derive_uid, read_run
+from wildkey.records.record import (
+    CoverRecord,
+    PlotRecord,
+    Record,
+    VisitRecord,
+    as_plot,
+    derive_uid,
+    read_as_saved,
+    read_run,
+)
 from wildkey.records.species_names import SeenTaxa
 from wildkey.taxonomy.names import name_key
 
@@ -66,7 +76,7 @@ class SavedRun:
         self._covers: dict[_Framed, CoverAnswer] = {}
         tasks: set[Task] = set()
         headings: dict[str, str] = {}
-        for position, record in enumerate(self._read()):
+        for position, record in enumerate(chain.from_iterable(map(read_run, self._paths))):
             tasks.add(_TASK_OF[record.kind])
             if isinstance(record, PlotRecord):
                 self._listed.add(_framed(record))
@@ -101,7 +111,7 @@ class SavedRun:
     def __iter__(self) -> Iterator[Record]:
         """Each visit or specimen once."""
         uid_at = {copy.position: uid for uid, copy in self._copies.items()}
-        for position, record in enumerate(self._read()):
+        for position, record in enumerate(chain.from_iterable(map(read_as_saved, self._paths))):
             if position not in uid_at:
                 continue
             record.uid = uid_at[position]
@@ -119,9 +129,6 @@ class SavedRun:
     @property
     def _name(self) -> str:
         return " joined with ".join(map(str, self._paths))
-
-    def _read(self) -> Iterator[Record]:
-        return (record for path in self._paths for record in read_run(path))
 
     def _choose(self, record: Record, copy: _Copy) -> None:
         uid = record.uid

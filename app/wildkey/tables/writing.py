@@ -19,11 +19,12 @@ def write_table(file: TextIO, headings: Sequence[str], rows: Iterable[Iterable[o
 
 def as_text(value: object) -> str:
     """A cell that a spreadsheet won't run. The reader takes the guard off again."""
-    if not isinstance(value, str):
-        if value is None or isinstance(value, int | float):  # most cells of a large table
-            return "" if value is None else str(value).lower()
-        value = str(value)
-    return f"'{value}" if _FORMULA.match(value) and not _HARMLESS.fullmatch(value) else value
+    if value is None:
+        return ""
+    text = str(value).lower() if value is True or value is False else str(value)
+    if text[:1].isalnum():  # as in nearly every cell
+        return text
+    return f"'{text}" if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
 
 
 def without_guard(text: str) -> str:
