@@ -116,6 +116,16 @@ def test_the_generated_client_calls_every_route_of_a_project(operation, server):
     assert len(call("POST /records/{uid}/points", plot.uid, {"revision": 0, "random": labelled}).view.points) == 20
     assert {each.label for each in call("GET /records/{uid}/cover", plot.uid).answer.cover} == {"moss", "litter"}
     assert b"litter" in call("GET /cover/points") and call("GET /cover/bundle")[:2] == b"PK"
+
+    call("POST /uploads/{upload}", "third-upload", [("again.jpg", encode(draw_plot(1, 3)))])
+    job = call("POST /jobs", {"work": "add", "task": "plants", "upload": "third-upload"})
+    wait_until(lambda: call("GET /jobs/{job}", job.id).state == "done")
+    visits = call("GET /records", kind="plot").records
+    for year, each in enumerate(visits, 2025):
+        call("POST /records/{uid}", each.uid, {"revision": each.revision, "plot_id": "A", "date": f"{year}-06-01"})
+    (compared,) = call("GET /change").plots
+    assert call("GET /change/{before}/{after}", *(each.uid for each in visits)).change == compared.change
+    assert b"gained" in call("GET /change/report", format="csv")
     assert called == routes(server.http.get("/openapi.json").json()["paths"], of_project=True)
 
 

@@ -73,9 +73,46 @@ def test_abundance_is_entered_beside_the_earlier_visit_and_exported_with_who_gav
     assert changed["history"][0]["text"] == f"Set the cover of {PLANTS[0]} to <1%."
     assert page.edit(first, 409, abundance=[{"name": PLANTS[0], "text": ""}])["detail"].startswith("Bo changed")
     (record,) = json.loads(page.export("plot", "json", q=first["label"]))
-    assert [each["abundance"]["percent"] for each in record["abundances"]] == [0.5, 37.5]
+    assert [(each["abundance"]["percent"], each["by"]) for each in record["abundances"]] == [(0.5, "Bo"), (37.5, "Ann")]
+    page.drop({"run.jsonl": json.dumps(record | {"uid": None, "id": "copy", "photo_hashes": []}).encode()}, "plants")
+    (copy,) = page.records(q="copy")
+    assert abundances(page.get(f"/records/{copy['uid']}")["plot"]["species"]) == abundances(changed["plot"]["species"])
     page.post(f"/changes/{changed['history'][0]['change']}/undo")
     assert abundances(page.get(f"/records/{first['uid']}")["plot"]["species"]) == expected
+
+
+def test_change_is_paged_and_agrees_with_the_report_and_the_command(page, folder):
+    def gave(text):
+        return {"abundance": [{"name": PLANTS[3], "text": text}], "checked": True}
+
+    first = visit(page, 0, plot_id="c2", date="2024-06-01", site="Fen", **gave("10%"))
+    second = visit(page, 0, plot_id="C2", date="2025-06-01", **gave("10%"))
+    third = visit(page, 4, plot_id="C2", date="2026-06-01", **gave("60%"))
+    undated = visit(page, plot_id="C2")
+    for year in (2025, 2026):
+        visit(page, plot_id="C10", date=f"{year}-06-01", site="Fen")
+
+    found = page.get("/change", site="Fen", limit=1)
+    (plot,) = found["plots"]
+    assert (found["total"], [each["uid"] for each in found["left_out"]]) == (2, [undated["uid"]])
+    assert (plot["before"]["photo"], plot["after"]["uid"], len(plot["visits"])) == (
+        second["photos"][0],
+        third["uid"],
+        3,
+    )
+    assert {each["species"]: (each["change"], each["cover_change"]) for each in plot["change"]["species"]} == {
+        PLANTS[0]: ("lost", None), PLANTS[4]: ("gained", None), PLANTS[3]: ("increased", 50),
+    }  # fmt: skip
+    (same,) = page.get("/change", site="Fen", offset=1)["plots"]
+    assert (same["plot_id"], same["change"]["changed"]) == ("C10", False)
+    (earlier,) = page.get("/change", site="Fen", until="2025")["plots"]
+    assert earlier["change"] == page.get(f"/change/{second['uid']}/{first['uid']}")["change"]
+    page.get(f"/change/{first['uid']}/{same['after']['uid']}", 422)
+
+    report = page.get("/change/report", site="Fen", format="json")["plots"]
+    assert report[0]["comparisons"] == [earlier["change"], plot["change"]]
+    assert report[0] in wildkey("change", folder, "--format", "json", status=3).json["plots"]
+    assert page.request("GET", "/change/report", params={"plot_id": "C10"}).text.count("data:image/jpeg") == 2
 
 
 def test_a_box_on_the_page_teaches_a_new_species_and_learning_can_be_undone(page):
@@ -233,8 +270,10 @@ def test_a_saved_cover_bundle_starts_another_project_whose_points_survive_kill_9
         ]  # fmt: skip
         assert cover(own, record)[0]["moss"] == pytest.approx(50, abs=3)
         label(own, record, 10)
-    with Server(*arguments) as server:
-        own = Page(server)
-        wait_until(lambda: own.get(f"/records/{record['uid']}")["plot"]["cover"])
+        wait_until(lambda: own.get(f"/records/{record['uid']}")["plot"]["cover"])  # stored in the background
         settings = cover(own, record)[1]["answer"]["settings"]
         assert (settings["own_points"], settings["training_photos"]) == (10, 4)
+        label(own, record, 5)
+    assert "points are newer" in wildkey("export", tmp_path / "p", "--format", "json").err
+    wildkey("project", "answer", tmp_path / "p", "-b", tmp_path / "b")
+    assert wildkey("export", tmp_path / "p", "--format", "json").json[0]["cover"]["settings"]["own_points"] == 15

@@ -1,8 +1,9 @@
 """`wildkey project`: looking after a project without its web page."""
 
-import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TextIO
 
 import typer
 
@@ -63,13 +64,20 @@ def groups(folder: Folder, out: Out = None, replace: ReplaceOutput = False) -> N
     """Write a table of the specimens' photos, to edit for `regroup`."""
     from wildkey.project.group_tables import write_groups
     from wildkey.project.store import Project
-    from wildkey.records.exports.guard import Guard
 
-    with Project(folder).reading() as database:
-        if out is None:
-            return write_groups(database, sys.stdout)
-        with Guard(replace=replace).files() as files, files.text(out, "utf-8-sig") as file:
-            write_groups(database, file)
+    with Project(folder).reading() as database, _table_file(out, replace=replace) as file:
+        write_groups(database, file)
+
+
+@app.command()
+def points(folder: Folder, out: Out = None, replace: ReplaceOutput = False) -> None:
+    """Write a table of the labelled points, as `wildkey train cover` reads it."""
+    from wildkey.project.points import write_points
+    from wildkey.project.store import Project
+
+    project = Project(folder)
+    with project.reading() as database, _table_file(out, replace=replace) as file:
+        write_points(database, project.photos, file)
 
 
 @app.command()
@@ -116,21 +124,33 @@ def answer(
     bundle: Annotated[Path | None, typer.Option("--bundle", "-b", help="[default: each job's, as for `serve`]")] = None,
     device: Device = None,
 ) -> None:
-    """Have a model answer the unchecked records again."""
-    from wildkey.base.settings import Settings
+    """Have a model answer the unchecked records again, and the project's cover model measure its plots."""
     from wildkey.cli.batch import answer_in_terminal
     from wildkey.engine.engine import Engine
     from wildkey.model.storage import bundle_path, open_bundle, starter_path
+    from wildkey.project.cover_model import ProjectCover, usual_start
     from wildkey.project.facts import TASK_OF
+    from wildkey.project.gallery import kinds_held
     from wildkey.project.learning import bundle_in_use
+    from wildkey.project.points import labelled_records
     from wildkey.project.store import Project
+    from wildkey.service.settings import ServiceSettings
 
-    project, settings = Project(folder), Settings.read(device=device)
+    project, settings = Project(folder), ServiceSettings.read(device=device)
     with project.reading() as database:
-        tasks = [TASK_OF[kind] for (kind,) in database.execute("SELECT DISTINCT kind FROM summaries")]
+        tasks, has_points = [TASK_OF[kind] for kind in kinds_held(database)], bool(labelled_records(database))
+    if settings.cover and "plants" in tasks:
+        tasks.append("cover")
+    bases = [bundle] if bundle else [bundle_path(task, settings) for task in tasks]
+    bundles = [open_bundle(bundle_in_use(folder, base)) for base in bases]
+    if has_points and not (bundle or settings.cover):
+        bundles.append(usual_start(settings.cover_backbone))
     with Engine(settings, cached=True) as engine:
-        for base in [bundle] if bundle else [bundle_path(task, settings) for task in tasks]:
-            opened = open_bundle(bundle_in_use(folder, base))
+        for opened in bundles:
+            if opened.recipe.task == "cover":
+                count = ProjectCover(project, opened, engine).measure_due(track)
+                say(f"The cover model measured {counted(count, 'plot')}.")
+                continue
             # A starter that nobody chose must not replace another model's answers.
             is_chosen = bundle is not None or opened.folder != starter_path(opened.recipe.task)
             count = answer_in_terminal(project, opened, engine, again=is_chosen)
@@ -144,3 +164,12 @@ def backup(folder: Folder, to: Annotated[Path, typer.Argument(metavar="FOLDER", 
     from wildkey.project.store import Project
 
     finish(f"Copied {folder} to {to}.", back_up(Project(folder), to, track))
+
+
+@contextmanager
+def _table_file(out: Path | None, *, replace: bool) -> Iterator[TextIO]:
+    from wildkey.records.exports.guard import Guard
+    from wildkey.records.exports.output import open_text
+
+    with Guard(replace=replace).files() as files, open_text(files, out, "csv") as file:
+        yield file

@@ -1,9 +1,10 @@
 """A project's cover model: a starting bundle, fitted to the points that people have labelled, as they now stand."""
 
 import hashlib
+import json
 import logging
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PureWindowsPath
@@ -27,12 +28,13 @@ from wildkey.project.answers import write_cover
 from wildkey.project.cover_labels import label_uses, read_labels
 from wildkey.project.entries import Entry, entry_by_number, read_entries
 from wildkey.project.point_features import PointFeatures
-from wildkey.project.points import labelled_points
+from wildkey.project.points import labelled_points, labelled_records
 from wildkey.project.store import Project
 from wildkey.project.summaries import refresh
 from wildkey.project.work import Track, in_batches, untracked
 
 NO_POINTS = "The project has no labelled points yet. Label random points on a plot."
+_BEHIND = "FROM summaries WHERE kind = 'plot' AND has_files AND status != 'set_aside' AND covered_by IS NOT ?"
 
 log = logging.getLogger(__name__)
 
@@ -130,13 +132,12 @@ class ProjectCover:
                         refresh(database, entry.number)
             yield from (entry.number for entry, _, _ in batch)
 
-    def measure_due(self, track: Track, *, only_labelled: bool, among: Iterable[int] | None = None) -> int:
+    def measure_due(self, track: Track, among: Collection[int] | None = None) -> int:
         """Measure the plots that this version of the model hasn't. Returns how many."""
         if (bundle := self.fitted(track)) is None:
             return 0
         with self.project.reading() as database:
-            due = plots_behind(database, bundle.version, only_labelled=only_labelled)
-        due = due if among is None else sorted(set(due).intersection(among))
+            due = plots_behind(database, bundle.version, among)
         return sum(1 for _ in track(self.measure(bundle, due), len(due), "Measuring cover"))
 
     @cached_property
@@ -161,17 +162,23 @@ def usual_start(backbone: str | None = None) -> Bundle:
 def project_bundle(project: Project, engine: Engine, track: Track, start: Bundle | None = None) -> Bundle:
     """The project's cover model, ready to be saved under any name."""
     with project.reading() as database:
-        has_points = bool(Labelling.read(database).bases)
+        has_points = bool(labelled_records(database))
     if not has_points or (bundle := ProjectCover(project, start or usual_start(), engine).fitted(track)) is None:
         raise InputError(NO_POINTS)
     return bundle.with_manifest(name="")
 
 
-def plots_behind(database: Connection, version: str, *, only_labelled: bool) -> list[int]:
+def plots_behind(database: Connection, version: str, among: Collection[int] | None = None) -> list[int]:
     """Those that this version hasn't measured. The ones with no cover at all come first."""
-    chosen = "points_basis IS NOT NULL" if only_labelled else "kind = 'plot' AND has_files AND status != 'set_aside'"
-    query = f"SELECT record FROM summaries WHERE {chosen} AND covered_by IS NOT ? ORDER BY covered_by NOTNULL, record"
-    return [number for (number,) in database.execute(query, (version,))]
+    chosen, values = (
+        ("1", []) if among is None else ("record IN (SELECT value FROM json_each(?))", [json.dumps([*among])])
+    )
+    query = f"SELECT record {_BEHIND} AND {chosen} ORDER BY covered_by IS NOT NULL, record"
+    return [number for (number,) in database.execute(query, [version, *values])]
+
+
+def count_behind(database: Connection, version: str) -> int:
+    return database.execute(f"SELECT count(*) {_BEHIND}", (version,)).fetchone()[0]
 
 
 def _with_names(points: PhotoPoints, names: dict[str, str]) -> PhotoPoints:

@@ -6,7 +6,7 @@ from wildkey.base.console import counted
 from wildkey.base.ticket import Ticket
 from wildkey.cover.answer import CoverAnswer
 from wildkey.cover.progress import CoverProgress, progress
-from wildkey.project.cover_model import NO_POINTS, Labelling, ProjectCover, plots_behind
+from wildkey.project.cover_model import NO_POINTS, Labelling, ProjectCover, count_behind
 from wildkey.project.entries import Entry
 
 MOST_READ_AT_ONCE = 3  # labelled photos; more are left to the background
@@ -30,5 +30,5 @@ def view_cover(cover: ProjectCover, entry: Entry, ticket: Ticket) -> CoverView:
     if (bundle := cover.fitted()) is None:
         return CoverView(reason=NO_POINTS)
     with cover.project.reading() as database:
-        behind = len(plots_behind(database, bundle.version, only_labelled=False))
+        behind = count_behind(database, bundle.version)
     return CoverView(answer=cover.answer(bundle, entry, ticket), progress=progress(bundle), plots_behind=behind)

@@ -21,6 +21,7 @@ from wildkey.project.facts import TASK_OF, Choices, Kind, NamedMark, NamedPhoto,
 from wildkey.project.plot_lists import ListedSpecies, position_of, species_list, under_threshold
 from wildkey.project.random_points import fair_sample
 from wildkey.project.work import in_batches
+from wildkey.records.change.plot_ids import plot_key
 from wildkey.records.details import Details
 from wildkey.taxonomy.taxa import Taxon
 
@@ -81,6 +82,11 @@ class Entry:
     @property
     def plot_id(self) -> str:
         return self.choices.plot_id or self.origin.plot_id
+
+    @property
+    def plot_key(self) -> str | None:
+        """Equal for the visits to one plot. None where nothing says which plot it is."""
+        return plot_key(self.plot_id, self.filenames, self.origin.columns) if self.kind == "plot" else None
 
     @property
     def date(self) -> str | None:

@@ -98,6 +98,10 @@ def record_numbers(database: Connection, chosen: Filter) -> list[int]:
     return [row[0] for row in database.execute(f"SELECT record FROM summaries WHERE {condition} ORDER BY 1", values)]
 
 
+def kinds_held(database: Connection) -> list[Kind]:
+    return [kind for (kind,) in database.execute("SELECT DISTINCT kind FROM summaries")]
+
+
 def names_in_use(database: Connection, kind: Kind) -> list[str]:
     """Those that people have checked records under."""
     query = "SELECT DISTINCT name FROM summary_names WHERE kind = ? AND status = 'checked'"

@@ -1,6 +1,6 @@
 """Labelling the points of a plot. They have a revision of their own, so labelling gets in no other edit's way."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from sqlite3 import Connection
 from typing import TextIO
 from uuid import UUID
@@ -77,6 +77,12 @@ def view_points(entry: Entry) -> PointsView:
     )
 
 
+def labelled_records(database: Connection, plot_keys: Collection[str | None] | None = None) -> list[int]:
+    """Those with points, but for any that are set aside. With `plot_keys`, only visits to these plots."""
+    rows = database.execute("SELECT record, plot_key FROM summaries WHERE points_basis IS NOT NULL ORDER BY record")
+    return [number for number, key in rows if plot_keys is None or key in plot_keys]
+
+
 def labelled_points(entry: Entry, names: Mapping[str, str] | None = None) -> list[LabelledPoint]:
     """Under the labels' names, or else their ids. A random point outside the fair sample is only worth a click."""
     return [
@@ -88,8 +94,8 @@ def labelled_points(entry: Entry, names: Mapping[str, str] | None = None) -> lis
 
 def write_points(database: Connection, photos: PhotoFiles, file: TextIO) -> None:
     """The table that `wildkey train cover` reads. Its files are the project's copies, relative to its folder."""
-    names, query = read_labels(database).names, "SELECT record FROM summaries WHERE points_basis IS NOT NULL"
-    entries = (entry_by_number(database, number) for (number,) in database.execute(query))
+    names = read_labels(database).names
+    entries = (entry_by_number(database, number) for number in labelled_records(database))
     rows = (
         [
             *(photos.name(entry.plot_photo()), point.x, point.y, point.label, "yes" if point.random else "no"),

@@ -1,5 +1,6 @@
 """A project's records, in the shape that every export takes."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -9,13 +10,14 @@ from sqlite3 import Connection
 from tempfile import TemporaryDirectory
 from uuid import UUID
 
+from wildkey.base.console import some_of
 from wildkey.base.errors import InputError
 from wildkey.base.settings import Settings
 from wildkey.photos.photo import jpeg_uri
 from wildkey.project.answers import with_pictures
 from wildkey.project.entries import Entry, entry_by_number, find_photo
 from wildkey.project.facts import TASK_OF, Kind, StoredPhoto
-from wildkey.project.gallery import Filter, record_numbers
+from wildkey.project.gallery import Filter, kinds_held, record_numbers
 from wildkey.project.records import record_of
 from wildkey.project.store import Project
 from wildkey.records.exports.output import PROJECT_FORMATS, SAVED_RUN_FORMATS, SUBMISSION_FORMATS, Output
@@ -26,6 +28,8 @@ from wildkey.taxonomy.names import name_key
 from wildkey.taxonomy.taxa import Taxa
 
 _PREVIEW_SIDE, _PUBLISHED_SIDE = 1280, 2048
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Publication:
         if (first := next(entries, None)) is None:
             raise InputError("The project has no such records to export.")
         seen, headings, count = SeenTaxa(), dict[str, str](), 0
+        unmeasured: list[str] = []
         # Names and headings depend on every record, so the records wait in a file until all have been seen.
         with TemporaryDirectory(prefix="wildkey-export-") as scratch:
             with (run := Path(scratch, "run.jsonl")).open("w", encoding="utf-8") as file:
@@ -51,6 +56,7 @@ class Publication:
                     seen.add(record := self._record(entry, output.format))
                     headings |= record.columns
                     count += 1
+                    unmeasured += [entry.label] * bool(entry.choices.points and not entry.cover)
                     print(record.model_dump_json(), file=file)
             records = read_run(run)
             if output.format not in SAVED_RUN_FORMATS:
@@ -58,6 +64,11 @@ class Publication:
                 may_rename = bundle is not None or output.format in SUBMISSION_FORMATS
                 records = map(names.apply if may_rename else partial(_under_persons_name, names), records)
             output.write(records, list(headings), self._published_photo)
+        if unmeasured:
+            log.warning(
+                "These have no cover, since their points are newer than it: %s. `wildkey project answer` measures it.",
+                some_of(unmeasured),
+            )
         return count
 
     def checked_uids(self) -> set[UUID | None]:
@@ -99,7 +110,7 @@ def _under_persons_name(names: SpeciesNames, record: Record) -> Record:
 
 def kind_to_export(database: Connection, kind: Kind | None, format: str | None) -> Kind:
     """The one asked for, or else the only one that the project holds or that the format takes."""
-    held = [each for (each,) in database.execute("SELECT DISTINCT kind FROM summaries")]
+    held = kinds_held(database)
     suited = [each for each in held if (format or "").lower() in PROJECT_FORMATS[TASK_OF[each]]]
     if kind or len(held) == 1 or len(suited) == 1:
         return kind or (suited or held)[0]

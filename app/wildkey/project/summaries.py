@@ -29,7 +29,7 @@ ORDERS = {
     "name": "name IS NULL, name, record",
 }
 
-_VERSION = "6"
+_VERSION = "7"
 _TABLES = """
 DROP TABLE IF EXISTS summaries;
 DROP TABLE IF EXISTS cards;
@@ -38,16 +38,17 @@ DROP TABLE IF EXISTS summary_photos;
 DROP TABLE IF EXISTS summary_labels;
 CREATE TABLE summaries (
     record INTEGER PRIMARY KEY, kind, status, need, name, confidence, date, site, recorder, plot_id, poisonous,
-    unfamiliar, teaches, has_files, answered_by, words, points_basis, covered_by
+    unfamiliar, teaches, has_files, answered_by, words, points_basis, covered_by, plot_key, is_comparable
 );
 CREATE INDEX by_status ON summaries (kind, status);
-CREATE INDEX visits ON summaries (plot_id, date, record, kind, status) WHERE kind = 'plot';
+CREATE INDEX visits ON summaries (plot_key, date, record, kind, status, is_comparable) WHERE kind = 'plot';
 CREATE TABLE cards (record INTEGER PRIMARY KEY, card);
 CREATE TABLE summary_names (record INTEGER, name TEXT, kind, status, PRIMARY KEY (record, name)) WITHOUT ROWID;
 CREATE INDEX records_of_name ON summary_names (name, kind, status);
 CREATE TABLE summary_photos (record INTEGER, digest TEXT, PRIMARY KEY (record, digest)) WITHOUT ROWID;
 CREATE INDEX records_of_photo ON summary_photos (digest);
-CREATE INDEX with_points ON summaries (record, points_basis, covered_by) WHERE points_basis IS NOT NULL;
+CREATE INDEX covers ON summaries (kind, has_files, status, covered_by) WHERE kind = 'plot';
+CREATE INDEX with_points ON summaries (record, points_basis, plot_key) WHERE points_basis IS NOT NULL;
 CREATE TABLE summary_labels (record INTEGER, label TEXT, points, PRIMARY KEY (record, label)) WITHOUT ROWID;
 """
 _PHOTOS_ON_A_CARD = 4
@@ -129,6 +130,12 @@ def teaches(entry: Entry) -> bool:
     return entry.status == "checked" and entry.taxa[0].rank == "species"
 
 
+def _is_comparable(entry: Entry) -> bool:
+    """Whether a report on change can use it."""
+    has_result = entry.choices.checked or entry.answer or (entry.cover and entry.cover.body)
+    return bool(entry.plot_key and entry.date and has_result)
+
+
 def refresh(database: Connection, number: int) -> Entry:
     """Call it in the transaction that changed the record. Returns the record as it now stands."""
     entry = entry_by_number(database, number)
@@ -146,6 +153,8 @@ def refresh(database: Connection, number: int) -> Entry:
         fold(" ".join(dict.fromkeys(filter(None, words)))),
         entry.cover_basis if entry.choices.points and entry.status != "set_aside" else None,
         entry.cover.model_version if entry.cover else None,
+        entry.plot_key,
+        _is_comparable(entry),
     )
     database.execute(f"INSERT INTO summaries VALUES ({', '.join('?' * len(row))})", row)
     database.execute("INSERT INTO cards VALUES (?, ?)", (number, card.model_dump_json()))

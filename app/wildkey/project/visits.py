@@ -12,6 +12,7 @@ from wildkey.project.entries import Entry, entry_by_number, find_entry
 from wildkey.project.gallery import Day, Filter, Words
 from wildkey.project.records import plot_record_of
 from wildkey.project.store import Project
+from wildkey.records.change.plot_ids import natural_order
 from wildkey.records.places import Disclosure
 from wildkey.records.record import PlotRecord
 
@@ -32,11 +33,15 @@ class VisitFilter(BaseModel):
 
     def as_sql(self) -> tuple[str, list[object]]:
         """A table with a condition, and its values."""
-        dated, values = Filter(plot_id=self.plot_id, since=self.since, until=self.until).as_sql()
-        if not self.q and self.site is None:
+        dated, values = self.in_dates()
+        if not self.q and self.site is None and self.plot_id is None:
             return f"{_VISITS} AND {dated}", values
-        matching, more = Filter(kind="plot", q=self.q, site=self.site).as_sql()
-        return f"{_VISITS} AND {dated} AND plot_id IN (SELECT plot_id FROM summaries WHERE {matching})", values + more
+        matching, more = Filter(kind="plot", q=self.q, site=self.site, plot_id=self.plot_id).as_sql()
+        plots = f"plot_key IN (SELECT plot_key FROM summaries WHERE {matching}) OR (plot_key IS NULL AND {matching})"
+        return f"{_VISITS} AND {dated} AND ({plots})", values + more + more
+
+    def in_dates(self) -> tuple[str, list[object]]:
+        return Filter(since=self.since, until=self.until).as_sql()
 
 
 class DatedVisit(BaseModel):
@@ -46,28 +51,30 @@ class DatedVisit(BaseModel):
 
 def earlier_visit(database: Connection, entry: Entry) -> Entry | None:
     """The last one on an earlier day."""
-    query = f"SELECT record FROM {_VISITS} AND plot_id = ? AND date < ? ORDER BY date DESC"
-    row = database.execute(query, (entry.plot_id, entry.date)).fetchone()
+    query = f"SELECT record FROM {_VISITS} AND plot_key = ? AND date < ? ORDER BY date DESC"
+    row = database.execute(query, (entry.plot_key, entry.date)).fetchone()
     return entry_by_number(database, row[0]) if row else None
 
 
 def revisited_plots(database: Connection, chosen: VisitFilter) -> list[str]:
-    """The ids of the plots with visits on two or more days."""
+    """The keys of the plots with visits on two or more days."""
     table, values = chosen.as_sql()
-    query = f"SELECT plot_id FROM {table} GROUP BY plot_id HAVING min(date) < max(date) ORDER BY plot_id"
-    return [plot for (plot,) in database.execute(query, values)]
+    query = f"SELECT plot_key FROM {table} AND is_comparable GROUP BY plot_key HAVING min(date) < max(date)"
+    return sorted((key for (key,) in database.execute(query, values)), key=natural_order)
 
 
-def dated_visits(database: Connection, plot_id: str, chosen: VisitFilter) -> list[DatedVisit]:
-    table, values = VisitFilter(plot_id=plot_id, since=chosen.since, until=chosen.until).as_sql()
-    uid = "(SELECT uid FROM records WHERE id = record)"
-    rows = database.execute(f"SELECT {uid}, date FROM {table} AND date IS NOT NULL ORDER BY date, record", values)
-    return [DatedVisit(uid=uid, date=date) for uid, date in rows]
+def dated_visits(database: Connection, key: str | None, chosen: VisitFilter) -> list[DatedVisit]:
+    """Those of one plot that can be compared."""
+    (dated, values), uid = chosen.in_dates(), "(SELECT uid FROM records WHERE id = record)"
+    query = f"SELECT {uid}, date FROM {_VISITS} AND plot_key = ? AND is_comparable AND {dated} ORDER BY date, record"
+    return [DatedVisit(uid=uid, date=date) for uid, date in database.execute(query, [key, *values])]
 
 
-def undated_visits(database: Connection, chosen: VisitFilter) -> list[int]:
+def unplaced_visits(database: Connection, chosen: VisitFilter, count: int) -> list[int]:
+    """The first few that can't be compared."""
     table, values = chosen.as_sql()
-    return [number for (number,) in database.execute(f"SELECT record FROM {table} AND date IS NULL", values)]
+    rows = database.execute(f"SELECT record FROM {table} AND NOT is_comparable LIMIT ?", [*values, count])
+    return [number for (number,) in rows]
 
 
 def visit_record(entry: Entry) -> PlotRecord:
@@ -79,7 +86,7 @@ def read_visits(project: Project, chosen: VisitFilter | None = None) -> Iterator
     """By plot, and then by date. Those set aside are left out."""
     table, values = (chosen or VisitFilter()).as_sql()
     with project.reading() as database:
-        for (number,) in database.execute(f"SELECT record FROM {table} ORDER BY plot_id, date, record", values):
+        for (number,) in database.execute(f"SELECT record FROM {table} ORDER BY plot_key, date, record", values):
             yield visit_record(entry_by_number(database, number))
 
 

@@ -9,6 +9,7 @@ from wildkey import __version__
 from wildkey.service import (
     embedding_routes,
     identify_routes,
+    project_change_routes,
     project_cover_routes,
     project_job_routes,
     project_routes,
@@ -40,7 +41,7 @@ def create_app(service: Service) -> FastAPI:
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     problems = _PROBLEMS | (_PROBLEMS_WITH_KEYS if settings.needs_key else {})
-    project_modules = project_routes, project_cover_routes, project_job_routes
+    project_modules = project_routes, project_cover_routes, project_change_routes, project_job_routes
     of_project = [module.router for module in project_modules if settings.project]
     for router in (identify_routes.router, embedding_routes.router, status_routes.router, *of_project):
         app.include_router(

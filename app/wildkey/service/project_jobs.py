@@ -147,7 +147,7 @@ class _JobRun:
     def _measure_cover(self) -> None:
         if (cover := self._models.cover()).fitted(self._track) is None:
             raise InputError(NO_POINTS)
-        count = cover.measure_due(self._track, only_labelled=False)
+        count = cover.measure_due(self._track)
         self._say(f"The model measured the cover of {counted(count, 'plot')}.")
 
     def _served(self) -> Served[LoadedModel]:

@@ -1,7 +1,7 @@
 """The served models, as a project uses them."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection
 from weakref import WeakKeyDictionary
 
 from wildkey.engine.engine import Engine
@@ -9,8 +9,9 @@ from wildkey.model.bundle import Bundle
 from wildkey.model.info import Task
 from wildkey.model.loaded import LoadedModel
 from wildkey.project.answering import Answerer
-from wildkey.project.cover_model import Labelling, ProjectCover, usual_start
+from wildkey.project.cover_model import ProjectCover, usual_start
 from wildkey.project.names import NameIndex
+from wildkey.project.points import labelled_records
 from wildkey.project.store import Project
 from wildkey.project.work import untracked
 from wildkey.service.models import Served, ServedModels
@@ -55,12 +56,12 @@ class ProjectModels:
                 self._cover, self._cover_start = ProjectCover(self.project, bundle, self.engine), start
             return self._cover
 
-    def measure_labelled_plots(self, among: Iterable[int] | None = None) -> None:
-        """Before their cover is read, in case the background hasn't come to them yet."""
+    def measure_labelled_plots(self, plot_keys: Collection[str | None] | None = None) -> None:
+        """All of them or those of these plots, before their cover is read. The background may not have come to them."""
         with self.project.reading() as database:
-            labelled = Labelling.read(database).bases.keys()
-        if wanted := labelled if among is None else labelled & among:
-            self.cover().measure_due(untracked, only_labelled=True, among=wanted)
+            numbers = labelled_records(database, plot_keys)
+        if numbers:
+            self.cover().measure_due(untracked, among=numbers)
 
     def name_index(self, task: Task, name: str | None = None) -> NameIndex:
         if (served := self.served(task, name)) is None:

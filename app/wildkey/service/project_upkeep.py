@@ -53,7 +53,7 @@ class CoverUpkeep:
             return False
         bundle = cover.fitted()
         with self._project.reading() as database:
-            due = plots_behind(database, bundle.version, only_labelled=True) if bundle else []
+            due = plots_behind(database, bundle.version, labelling.bases) if bundle else []
         if bundle and due:
             deque(cover.measure(bundle, due[:1]), maxlen=0)
         self._is_done = not due
