@@ -157,9 +157,8 @@ def test_no_visit_to_a_plot_with_a_box_tests_the_model(plants_bundle, tmp_path, 
         save(draw_plot(1, 3, seed), Path(f"plots/{seed}.jpg"))
     wildkey("survey", "plots", "-b", plants_bundle, "--project", "p")
     first, revisit, *others = entries(project := Project(Path("p")))
-    for entry in (first, revisit):
-        decide(project, entry, plot_id="A", checked=True, marks=[{"name": PLANTS[1], "box": LEFT_BOX}])
-    decide(project, entries(project)[1], remove_marks=["20,100,220,300"])
+    decide(project, first, plot_id="A", checked=True, marks=[{"name": PLANTS[1], "box": LEFT_BOX}])
+    decide(project, revisit, plot_id="a", checked=True)
     for entry in others:
         decide(project, entry, checked=True)
     monkeypatch.setattr(teaching_plots, "_FEWEST_TO_HOLD_OUT", 1)

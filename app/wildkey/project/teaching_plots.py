@@ -17,11 +17,13 @@ from wildkey.plots.decision import listed_count
 from wildkey.plots.model import PlotModel
 from wildkey.plots.options import PlotOptions
 from wildkey.plots.threshold import best_of_thresholds, f1
-from wildkey.project.entries import Entry
+from wildkey.project.entries import Entry, entry_by_number
 from wildkey.project.lessons import Figures, LessonReport, read_lessons
 from wildkey.project.plot_lists import candidates_of, position_of
+from wildkey.project.summaries import records_with_photo
 from wildkey.project.teaching import NothingToLearnError, Teacher, is_drawn_for_testing
 from wildkey.project.teaching_references import label_of, revise_references, uids_with_topic
+from wildkey.records.change.plot_ids import plot_key
 from wildkey.records.record import derive_uid
 from wildkey.taxonomy.taxa import Taxa
 
@@ -58,17 +60,17 @@ def teach_plots(teacher: Teacher, before: Bundle) -> tuple[Bundle, LessonReport]
 
     with teacher.project.reading() as database:
         marked = _plots_in(database, before) | _plots_in(database, after)
-    checked = [entry for entry in entries if entry.status == "checked" and entry.plot_id not in marked]
-    seen |= {entry.plot_id for entry in checked if not seen.isdisjoint(_plot_ids_ever(entry))}
-    plots = {entry.plot_id for entry in checked}
+    checked = [entry for entry in entries if entry.status == "checked" and _plot(entry) not in marked]
+    seen |= {_plot(entry) for entry in entries if not seen.isdisjoint(_plot_ids_ever(entry))}
+    plots = {_plot(entry) for entry in checked}
     drawn = set(filter(is_drawn_for_testing, plots - seen)) if len(plots) >= _FEWEST_TO_HOLD_OUT else set()
-    tested = [entry for entry in checked if entry.plot_id in drawn]
+    tested = [entry for entry in checked if _plot(entry) in drawn]
 
     why_not = (
         f"Fitting the threshold needs at least {_FEWEST_TO_FIT} checked plots with photos, and with no box or point."
     )
     if len(plots - drawn) >= _FEWEST_TO_FIT:
-        taught = [entry for entry in checked if entry.plot_id not in drawn]
+        taught = [entry for entry in checked if _plot(entry) not in drawn]
         trials, old = _trials(teacher, after, taught, "Surveying the checked plots"), _threshold(teacher, after)
         why_not = f"No threshold fits the checked plots better than the present one, {old:g}."
         if _mean_f1(trials, new := best_of_thresholds(partial(_mean_f1, trials))) > _mean_f1(trials, old):
@@ -91,7 +93,7 @@ def _marked_photos(teacher: Teacher, entry: Entry, bundle: Bundle, taxa: Taxa) -
         place = Mark(mark.box or mark.point or (), corners)
         note = PhotoNote(
             digest=file.digest,
-            observation_id=str(derive_uid("plot", entry.plot_id)),
+            observation_id=str(derive_uid("plot", _plot(entry))),
             table_id=str(entry.uid),
             name=PureWindowsPath(entry.filenames[0]).name,
             cut_from=file.digest,
@@ -102,9 +104,9 @@ def _marked_photos(teacher: Teacher, entry: Entry, bundle: Bundle, taxa: Taxa) -
 
 def _plots_in(database: Connection, bundle: Bundle) -> set[str]:
     """The plots that the bundle has a reference from, whether the project or a table taught it."""
-    query = "SELECT plot_id FROM summary_photos JOIN summaries USING (record) WHERE digest = ? AND kind = 'plot'"
     digests = {note.cut_from or note.digest for note in bundle.references.notes}
-    return {plot for digest in digests for (plot,) in database.execute(query, (digest,))}
+    numbers = {number for digest in digests for number in records_with_photo(database, digest, "plot")}
+    return {_plot(entry_by_number(database, number)) for number in numbers}
 
 
 def _trials(teacher: Teacher, bundle: Bundle, entries: Sequence[Entry], description: str) -> list[_Trial]:
@@ -129,8 +131,14 @@ def _figures(
     )
 
 
+def _plot(entry: Entry) -> str:
+    return entry.plot_key or entry.plot_id
+
+
 def _plot_ids_ever(entry: Entry) -> list[str]:
-    return [entry.origin.plot_id, *(json.loads(each.value) for each in entry.decisions if each.topic == "plot_id")]
+    """Each as it was typed, and as a key."""
+    ids = [entry.origin.plot_id, *(json.loads(each.value) for each in entry.decisions if each.topic == "plot_id")]
+    return [*ids, *filter(None, (plot_key(each, entry.filenames, entry.origin.columns) for each in ids))]
 
 
 def _mean_f1(trials: Sequence[_Trial], threshold: float) -> float:
