@@ -80,6 +80,11 @@ def test_what_a_person_added_to_one_list_is_no_loss_from_an_unchecked_one():
     assert set(verdicts(before, listed("A", NOW, {}, version="v2")).values()) == {"uncertain: lost"}
 
 
+def test_a_species_that_is_gained_brings_its_whole_cover():
+    after = listed("A", NOW, {}, checked=[DAISY, GRASS], given={DAISY: "30%"})
+    assert [each.cover_change for each in comparison(listed("A", THEN, {}, checked=[]), after).species] == [30, None]
+
+
 def test_a_renamed_species_is_no_change():
     after = listed("A", NOW, {"Bellis nova": 0.9}, checked=["Bellis nova"], version="v2")
     after.answer.species[0].aliases = (DAISY,)

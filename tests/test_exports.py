@@ -1,4 +1,4 @@
-"""`wildkey export`, on runs that the first release saved. Those in runs/ must open for ever, so never edit them."""
+"""`wildkey export`, on runs that earlier releases saved. Those in runs/ must open for ever, so never edit them."""
 
 import csv
 import io
@@ -82,8 +82,8 @@ def holds(whole, part):
     return whole == part
 
 
-@pytest.mark.parametrize("name", ["fungi", "plots", "plots-checked", "season-2025"])
-def test_a_first_release_run_opens_whole(name):
+@pytest.mark.parametrize("name", ["fungi", "plots", "plots-checked", "season-2025", "cover", "plots-with-cover"])
+def test_a_stored_run_opens_whole(name):
     assert holds(wildkey("export", f"{name}.jsonl", "--format", "json", "--coordinates").json, load(name))
 
 
@@ -113,6 +113,7 @@ def test_export_needs_no_torch():
 def test_two_seasons_with_one_id_stay_two_visits():
     run = run_of(*load("season-2025"), *load("season-2026"))
     assert matrix(run) == [f"visit,{DAISY},{GRASS}", "A1,1,1", "A1_2,1,0"]
+    assert matrix("season-2025.jsonl", "season-2026.jsonl") == matrix(run)
     assert "share these ids" in wildkey("export", run, "--out", "long.csv").err
     assert [row["quadrat_id"] for row in read_csv(Path("long.csv"))] == ["A1", "A1", "A1_2"]
     occurrences, events, _ = archive(run)
@@ -389,3 +390,17 @@ def test_a_run_saved_from_a_project_withholds_the_positions_in_its_details(forma
     assert "At [position withheld]" in (text := exported()) and "Kew, [position withheld]" in text
     assert "At [position withheld]" in exported("--coarsen", "10")
     assert "At 55.123456, 12.654321" in exported("--coordinates")
+
+
+@pytest.mark.parametrize("format", ["dwca", "inaturalist"])
+def test_a_runs_own_columns_publish_no_position_unasked(format):
+    own = {"verbatimLocality": "TQ183768", "fieldNotes": "at 55.12345N 12.54321E", "locality": "Kew, TQ 183 768"}
+    run = run_of(load("fungi")[0] | {"columns": own | {"catalogNumber": "ST 202601"}})
+
+    def exported(*options):
+        if format == "dwca":
+            return str(archive(run, *options)[0])
+        return wildkey("export", run, "--format", format, *options).out
+
+    assert not any(position in exported() for position in ("TQ", "55.12345"))
+    assert "Kew, TQ 183 768" in exported("--coordinates") and (format != "dwca" or "ST 202601" in exported())

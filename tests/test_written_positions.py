@@ -34,6 +34,7 @@ def test_a_users_columns_lose_their_positions_and_keep_their_numbers():
     line = (Path(__file__).with_name("runs") / "plots.jsonl").read_text("utf-8").splitlines()[0]
     record = PlotRecord.model_validate_json(line)
     record.columns = {"Where": "55°07'24\"N 12°39'16\"E", "Site": "Kew, TQ 183 768", "Voucher": "ST202601"}
+    record.columns |= {"OS grid": "TQ183768", "Rechtswert": "3512345"}
     assert Disclosure().apply(record).columns == {
         "Where": "[position withheld]N [position withheld]E",
         "Site": "Kew, [position withheld]",

@@ -8,7 +8,7 @@ import typer
 from wildkey.base.console import finish, say
 from wildkey.base.errors import InputError
 from wildkey.cli.options import Out, ReplaceOutput
-from wildkey.cli.outputs import print_as_utf8
+from wildkey.cli.outputs import RunsOrProject, print_as_utf8, project_among
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -22,9 +22,7 @@ _CAUSES_SHOWN = 5
 
 
 def change(
-    sources: Annotated[
-        list[Path], typer.Argument(metavar="RUN...|PROJECT", help="Saved runs of plots, or a project's folder.")
-    ],
+    sources: RunsOrProject,
     out: Out = None,
     format: Annotated[str | None, typer.Option(help="table, json, csv or html.")] = None,
     photos: Annotated[Path | None, typer.Option(help="For html: where the runs' photos lie.")] = None,
@@ -63,21 +61,18 @@ def _read(
     from functools import partial
 
     from wildkey.base.settings import Settings
-    from wildkey.photos.finding import PROJECT_FILE
     from wildkey.project.store import Project
     from wildkey.project.visits import read_visits, visit_photo
     from wildkey.records.change.run_photos import RunPhotos
     from wildkey.records.record import ObservationRecord
     from wildkey.records.saved_run import SavedRun
 
-    if any(source.is_dir() or source.name == PROJECT_FILE for source in sources):
-        if len(sources) > 1:
-            raise InputError("Give one project, or saved runs. `wildkey project import` brings runs into a project.")
-        project = Project(sources[0] if sources[0].is_dir() else sources[0].parent)
+    if folder := project_among(sources):
+        project = Project(folder)
         return read_visits(project), partial(visit_photo, project)
     saved, found = SavedRun(*sources), RunPhotos(sources, photos, Settings.read())
     if saved.task == "fungi":
-        raise InputError(f"{saved.path} holds specimens. Change is for the runs of `survey` and `cover`.")
+        raise InputError(f"{saved.name} holds specimens. Change is for the runs of `survey` and `cover`.")
     visits = (record for record in saved if not isinstance(record, ObservationRecord))
     return map(found.noting, visits) if with_photos else visits, found.jpeg
 

@@ -1,4 +1,4 @@
-"""`wildkey export`: a saved run or a project's records, in another format."""
+"""`wildkey export`: saved runs or a project's records, in another format."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -10,7 +10,7 @@ import typer
 from wildkey.base.console import counted, say
 from wildkey.base.errors import InputError
 from wildkey.cli.options import Coordinates, Out, ReplaceOutput
-from wildkey.cli.outputs import Contact, Licence, Title, choose_output
+from wildkey.cli.outputs import Contact, Licence, RunsOrProject, Title, choose_output, project_among
 
 if TYPE_CHECKING:
     from wildkey.model.info import Task
@@ -25,7 +25,7 @@ class TaskName(StrEnum):
 
 def export(
     context: typer.Context,
-    run: Annotated[Path, typer.Argument(metavar="RUN|PROJECT", help="A saved run, or a project's folder.")],
+    sources: RunsOrProject,
     out: Out = None,
     format: Annotated[
         str | None, typer.Option(help="Any format of `identify`, `survey` or `cover`, or a project's photos.")
@@ -45,13 +45,14 @@ def export(
     media_url: Annotated[str | None, typer.Option(help="Where a project's photos will be published.")] = None,
     replace: ReplaceOutput = False,
 ) -> None:
-    """Write a saved run, or a project's records, in another format."""
-    from wildkey.photos.finding import PROJECT_FILE
+    """Write saved runs, or a project's records, in another format."""
     from wildkey.records.places import Disclosure
 
     disclosure = Disclosure(coordinates, coarsen)
-    write = _export_project if run.is_dir() or run.name == PROJECT_FILE else _export_run
-    write(context, run, out, bundle, disclosure)
+    if project := project_among(sources):
+        _export_project(context, project, out, bundle, disclosure)
+    else:
+        _export_runs(context, sources, out, bundle, disclosure)
 
 
 def _export_project(
@@ -63,7 +64,7 @@ def _export_project(
     from wildkey.project.publishing import Publication, kind_to_export
     from wildkey.project.store import Project
 
-    project, given = Project(folder if folder.is_dir() else folder.parent), context.params
+    project, given = Project(folder), context.params
     with project.reading() as database:
         kind = kind_to_export(database, KIND_OF.get(given["task"]), given["format"])
         chosen = Filter(kind=kind, status="checked" if given["checked"] else None)
@@ -73,21 +74,21 @@ def _export_project(
     say(f"Exported {counted(count, 'record')}.")
 
 
-def _export_run(
-    context: typer.Context, run: Path, out: Path | None, bundle: Path | None, disclosure: "Disclosure"
+def _export_runs(
+    context: typer.Context, runs: list[Path], out: Path | None, bundle: Path | None, disclosure: "Disclosure"
 ) -> None:
     from wildkey.records.exports.output import SAVED_RUN_FORMATS, SUBMISSION_FORMATS
     from wildkey.records.record import Record
     from wildkey.records.saved_run import SavedRun
     from wildkey.records.species_names import SpeciesNames
 
-    saved = SavedRun(run)
-    output = choose_output(context, saved.task, out, [run], saved.checked)
+    saved = SavedRun(*runs)
+    output = choose_output(context, saved.task, out, runs, saved.checked)
     for option in ("task", "media_url"):
         if context.params[option]:
             say(f"--{option.replace('_', '-')} has no effect: it is for a project.")
     if context.params["checked"] and not saved.checked:
-        raise InputError(f"{run} holds no checked records.")
+        raise InputError(f"{saved.name} holds no checked records.")
     if (disclosure.coordinates or disclosure.coarsen) and not saved.has_coordinates:
         say("--coordinates has no effect: this run holds none. Give it to the command that makes the run too.")
     records: Iterable[Record] = map(disclosure.apply_to_run, saved)

@@ -1,4 +1,4 @@
-"""The options with which commands write records."""
+"""The options with which commands read saved records, and write records."""
 
 import io
 import sys
@@ -10,11 +10,15 @@ from uuid import UUID
 import typer
 
 from wildkey.base.console import say
+from wildkey.base.errors import InputError
 
 if TYPE_CHECKING:
     from wildkey.model.info import Task
     from wildkey.records.exports.output import Output
 
+RunsOrProject = Annotated[
+    list[Path], typer.Argument(metavar="RUN...|PROJECT", help="Saved runs, or a project's folder.", show_default=False)
+]
 Title = Annotated[str | None, typer.Option("--title", help="A Darwin Core Archive's title.")]
 Licence = Annotated[str | None, typer.Option("--licence", "--license", help="The archive's: CC0, CC-BY or CC-BY-NC.")]
 Contact = Annotated[str | None, typer.Option("--contact", help="The archive's author, as 'Given Surname <email>'.")]
@@ -56,6 +60,17 @@ def choose_output(
     if out is None:
         print_as_utf8()
     return output
+
+
+def project_among(sources: list[Path]) -> Path | None:
+    """The project's folder, or None if the sources are runs."""
+    from wildkey.photos.finding import PROJECT_FILE
+
+    if not any(source.is_dir() or source.name == PROJECT_FILE for source in sources):
+        return None
+    if len(sources) > 1:
+        raise InputError("Give one project, or saved runs. `wildkey project import` brings runs into a project.")
+    return sources[0] if sources[0].is_dir() else sources[0].parent
 
 
 def print_as_utf8() -> None:

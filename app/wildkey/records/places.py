@@ -13,9 +13,12 @@ from wildkey.tables.headings import meanings, term_of
 METRES_A_DEGREE = 111_320  # published cells come from this value, so it must not change
 _WIDEST_CELL = 1000.0  # km
 _EXACT_HEADINGS = {*meanings("latitude"), *meanings("longitude"), *meanings("coordinates"), "x", "y"}
-_PLACE_HEADING = re.compile(r"latitud|longitud|coord|koord|gps|utm|mgrs|easting|northing|gridref|wkt|geometry|geohash")
+_PLACE_HEADING = re.compile(
+    r"latitud|longitud|coord|koord|gps|utm|mgrs|easting|northing|gridref|wkt|geometry|geohash|rechtswert|hochwert|"
+    r"^(os|national)grid|^(osgr|ngr|rd[xy])$|lv95|lv03|sweref|rt90|lambert|etrs|wgs84|ykj"
+)
 _PROSE_HEADING = re.compile(r"lo[ck]a|site|place|where|remark|note|comment|georef|geograph|verbatim|habitat|substrat")
-_ID_HEADING = re.compile(r".*(numbers?|id|nr|no|code|voucher|filename)")
+_ID_HEADING = re.compile(r".*(numbers?|(?<!gr)id|nr|no|code|voucher|filename)")
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,11 @@ class Disclosure:
 
     def apply_to_run(self, record: AnyRecord) -> AnyRecord:
         """A run may be the only copy of the user's own columns, so these stay whole unless positions are coarsened."""
-        columns, record = record.columns, self.apply(record)
-        if self.coarsen is None:
-            record.columns = columns
+        if self.coarsen is not None:
+            return self.apply(record)
+        columns, record.columns = record.columns, {}
+        record = self.apply(record)
+        record.columns = columns
         return record
 
     def apply(self, record: AnyRecord) -> AnyRecord:
@@ -61,12 +66,12 @@ def without_written_positions(record: AnyRecord) -> AnyRecord:
     stripped.columns = {
         heading: _cell_without_position(heading, cell)
         for heading, cell in record.columns.items()
-        if not gives_position(heading)
+        if not _gives_position(heading)
     }
     return stripped
 
 
-def gives_position(heading: str) -> bool:
+def _gives_position(heading: str) -> bool:
     return (term := term_of(heading)) in _EXACT_HEADINGS or bool(_PLACE_HEADING.search(term))
 
 

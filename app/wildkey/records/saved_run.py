@@ -89,7 +89,7 @@ class SavedRun:
         if "plants" in tasks:
             tasks.discard("cover")
         if len(tasks) != 1:
-            raise InputError(f"{self._name} holds {'both observations and plots' if tasks else 'no records'}.")
+            raise InputError(f"{self.name} holds {'both observations and plots' if tasks else 'no records'}.")
         self.task, self.user_columns = tasks.pop(), list(headings)
         if self._repeated:
             log.warning(
@@ -123,11 +123,8 @@ class SavedRun:
                 record = as_plot(record)
             yield record
 
-    def records(self, *, with_coordinates: bool) -> Iterator[Record]:
-        return iter(self)
-
     @property
-    def _name(self) -> str:
+    def name(self) -> str:
         return " joined with ".join(map(str, self._paths))
 
     def _choose(self, record: Record, copy: _Copy) -> None:
@@ -138,7 +135,7 @@ class SavedRun:
         if other := self._copies.get(uid):
             if len({copy.checked_names, other.checked_names} - {None}) > 1:
                 raise InputError(
-                    f"{self._name}: records {other.position + 1} and {copy.position + 1} are both {record.id}, "
+                    f"{self.name}: records {other.position + 1} and {copy.position + 1} are both {record.id}, "
                     "and were checked differently. Delete the line that is wrong."
                 )
             self._repeated.append(record.id)

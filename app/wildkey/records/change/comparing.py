@@ -13,15 +13,14 @@ from wildkey.records.change.report import ChangeReport, LeftOut, PlotChange
 from wildkey.records.entries import entries_of, shared_keys
 from wildkey.records.record import PlotRecord, VisitRecord, as_plot
 from wildkey.records.species_names import SeenTaxa, SpeciesNames
-from wildkey.taxonomy.taxa import Taxa
 
 _NO_ANSWER = "It has no answer, since its photo failed or is still waiting for a model."
 _NO_PLOT = "It has no plot id, only the camera's name for its photo. Give it a plot_id, in a table or a project."
 _NO_DATE = "It has no date. Give it one, in a table's date column or in a project."
 
 
-def report_change(records: Iterable[VisitRecord], bundle: Taxa | None = None) -> ChangeReport:
-    """The records may come in any order. `bundle` gives present names to former ones."""
+def report_change(records: Iterable[VisitRecord]) -> ChangeReport:
+    """The records may come in any order."""
     seen, left_out, named_by_photo = SeenTaxa(), [], set()
     of_plot: dict[str, list[str]] = defaultdict(list)
     for record in map(as_plot, records):
@@ -35,7 +34,7 @@ def report_change(records: Iterable[VisitRecord], bundle: Taxa | None = None) ->
         of_plot[plot].append(_packed(record))
         if is_named_by_photo(*naming):
             named_by_photo.add(plot)
-    names, tally = SpeciesNames(seen, bundle), Tally()
+    names, tally = SpeciesNames(seen), Tally()
     plots = [
         _plot_change([names.apply(PlotRecord.model_validate_json(line)) for line in of_plot[plot]], tally)
         for plot in sorted(of_plot, key=natural_order)
@@ -73,13 +72,12 @@ def _summary(plots: list[PlotChange], left_out: int, named_by_photo: int) -> str
     outcomes = [[each.changed for each in plot.comparisons] for plot in plots]
     compared = sum(True in own or False in own for own in outcomes)
     changed = sum(True in own for own in outcomes)
-    counts = {
-        ("plot", "With only one visit: {}."): sum(not own for own in outcomes),
-        ("pair", "Refused: {} of visits."): sum(own.count(None) for own in outcomes),
-        ("record", "Left out: {}."): left_out,
-        ("plot", "With no plot_id, and so matched by the photo's name: {}."): named_by_photo,
-    }
-    opening = (
-        f"Real change in {changed:,} of {counted(compared, 'compared plot')}." if compared else "No plot was compared."
-    )
-    return " ".join([opening, *(text.format(counted(count, noun)) for (noun, text), count in counts.items() if count)])
+    remarks = [
+        ("With only one visit", sum(not own for own in outcomes), "plot"),
+        ("Refused", sum(own.count(None) for own in outcomes), "comparison"),
+        ("Left out", left_out, "record"),
+        ("With no plot_id, and so matched by the photo's name", named_by_photo, "plot"),
+    ]
+    outcome = f"Real change in {changed:,} of {counted(compared, 'compared plot')}."
+    sentences = [f"{remark}: {counted(count, noun)}." for remark, count, noun in remarks if count]
+    return " ".join([outcome if compared else "No plot was compared.", *sentences])

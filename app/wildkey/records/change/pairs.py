@@ -71,6 +71,8 @@ class VisitPair:
         if taxon.is_taxon and before.listed != after.listed:
             change = "gained" if after.listed else "lost"
             is_real, reason = self._judge_listing(key, change)
+            if not covers and self._has_lists and (cover := (after if after.listed else before).abundance):
+                difference = cover.percent if after.listed else -cover.percent
             if covers and are_measured and not is_real:
                 is_real, reason = judge_cover(*covers)
                 is_real &= (covers[1].percent > covers[0].percent) == after.listed

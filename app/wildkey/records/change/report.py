@@ -45,7 +45,7 @@ class SpeciesChange(BaseModel):
     change: ChangeKind
     is_real: bool = Field(description="True only where it exceeds what reframing and the intervals explain.")
     reason: str = Field(description="Why it is called real or not, as a sentence. Empty for `unchanged`.")
-    cover_change: float | None = Field(description="In percentage points. Null unless both visits have a cover.")
+    cover_change: float | None = Field(description="In percentage points. Null where a listed species has no cover.")
     before: Sighting
     after: Sighting
 

@@ -37,7 +37,6 @@ _FORMATS: dict[Task, tuple[str, ...]] = {
 }
 PROJECT_FORMATS = {task: (*formats, "photos") for task, formats in _FORMATS.items()}
 _FORMAT_OF_SUFFIX = {".txt": "table", ".json": "json", ".jsonl": "jsonl", ".csv": "csv", ".zip": "dwca"}
-_NO_POSITIONS = Disclosure()
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +57,7 @@ class Output:
         path: Path | None,
         guard: Guard,
         dataset: Dataset,
-        disclosure: Disclosure = _NO_POSITIONS,
+        disclosure: Disclosure,
         *,
         of_project: bool = False,
     ) -> "Output":

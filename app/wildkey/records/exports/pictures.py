@@ -137,14 +137,8 @@ def _draw_cover(photo: Image.Image, frame: Region, answer: CoverAnswer) -> None:
     palette = np.zeros((256, 4), np.uint8)
     palette[: len(answer.cover)] = [(*colour, _OPACITY) for colour in _colours(answer, len(answer.cover))]
     tints = Image.fromarray(palette[answer.map.cells()])
-    # Pillow wants the perspective that takes each pixel of the photo to its place in the map.
-    in_map = [(0, 0), (tints.width, 0), (tints.width, tints.height), (0, tints.height)]
-    equations = [
-        row
-        for (x, y), (u, v) in zip(frame.corners, in_map, strict=True)
-        for row in ([x, y, 1, 0, 0, 0, -u * x, -u * y], [0, 0, 0, x, y, 1, -v * x, -v * y])
-    ]
-    perspective = np.linalg.solve(equations, np.ravel(in_map)).tolist()
+    photo_to_map = np.diag([tints.width, tints.height, 1]) @ np.linalg.inv(frame.homography())
+    perspective = (photo_to_map / photo_to_map[2, 2]).ravel()[:8].tolist()
     placed = tints.transform(photo.size, Image.Transform.PERSPECTIVE, perspective)
     photo.paste(placed, mask=placed)
 
