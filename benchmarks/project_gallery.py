@@ -7,19 +7,14 @@ The records are one real answer under many names, dates and sites, brought in as
 
 import argparse
 import random
-import socket
-import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-import httpx2
-
 from benchmarks.common import generated_photo, print_hardware, print_table
+from benchmarks.project_service import milliseconds, serving
 from wildkey.base.settings import Settings
 from wildkey.base.ticket import Ticket
 from wildkey.engine.engine import Engine
@@ -33,8 +28,6 @@ from wildkey.project.store import Project, is_project
 from wildkey.project.work import in_batches
 from wildkey.records.record import ObservationRecord, derive_uid
 from wildkey.taxonomy.common_fungi import common_fungi
-
-REPEATS = 9
 
 
 def arrivals(bundle: Path, count: int) -> Iterator[Arrival]:
@@ -56,21 +49,6 @@ def arrivals(bundle: Path, count: int) -> Iterator[Arrival]:
         yield Arrival(record, [NamedPhoto(digest=f"{number:064x}", filename=record.filenames[0])], [])
 
 
-def timed(http: httpx2.Client, path: str) -> list[object]:
-    times = []
-    for _ in range(REPEATS):
-        started = time.perf_counter()
-        http.get(f"/project{path}").raise_for_status()
-        times.append(1000 * (time.perf_counter() - started))
-    return [f"`{path}`", round(statistics.median(times)), round(max(times))]
-
-
-def is_ready(http: httpx2.Client) -> bool:
-    with suppress(httpx2.TransportError):
-        return http.get("/readyz").is_success
-    return False
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--bundle", type=Path, required=True)
@@ -85,34 +63,23 @@ def main() -> None:
                 intake.add(batch)
             print(f"Stored {intake.added:,} records in {time.process_time() - started:.0f} s of processor time.")
         print(f"The project's file has {Project(folder).file.stat().st_size / 1e6:.0f} MB.")
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        options = ["--fungi", given.bundle, "--plants", "none", "--project", folder, "--port", str(port)]
-        command = [Path(sys.executable).with_name("wildkey"), "serve", *options]
-        http = httpx2.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60)
-        with http, subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
-            try:
-                while server.poll() is None and not is_ready(http):
-                    time.sleep(0.2)
-                pages = [
-                    f"order={order}&offset={at}"
-                    for order in ("queue", "name", "date")
-                    for at in (0, given.records // 2, given.records - 60)
-                ]
-                pages += [
-                    "status=unchecked&order=queue",
-                    "site=Wood 7&since=2020",
-                    "name=Amanita muscaria",
-                    "q=wood 12",
-                    f"q=img&order=name&offset={given.records - 60}",
-                ]
-                paths = [f"/records?kind=observation&{page}" for page in pages]
-                paths += ["", "/filters", f"/records/{derive_uid(0)}", "/names?task=fungi&q=russ"]
-                print_table(
-                    ["Request under /project", "Median, ms", "Slowest, ms"], (timed(http, path) for path in paths)
-                )
-            finally:
-                server.terminate()
+        pages = [
+            f"order={order}&offset={at}"
+            for order in ("queue", "name", "date")
+            for at in (0, given.records // 2, given.records - 60)
+        ]
+        pages += [
+            "status=unchecked&order=queue",
+            "site=Wood 7&since=2020",
+            "name=Amanita muscaria",
+            "q=wood 12",
+            f"q=img&order=name&offset={given.records - 60}",
+        ]
+        paths = [f"/records?kind=observation&{page}" for page in pages]
+        paths += ["/filters", f"/records/{derive_uid(0)}", "/names?task=fungi&q=russ"]
+        with serving("--fungi", given.bundle, "--plants", "none", "--project", folder) as http:
+            rows = ([f"`{path}`", *milliseconds(partial(http.get, path))] for path in paths)
+            print_table(["Request under /project", "Median, ms", "Slowest, ms"], rows)
 
 
 if __name__ == "__main__":

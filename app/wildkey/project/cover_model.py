@@ -75,7 +75,7 @@ class ProjectCover:
     def unread(self, labelling: Labelling) -> list[int]:
         """The labelled records whose points have no features yet."""
         readable = (each for each in labelling.bases.items() if self._unreadable.get(each[0]) != each[1])
-        return [number for number, basis in readable if self._features.get(number, basis) is None]
+        return [number for number, basis in readable if self.features.get(number, basis) is None]
 
     def read_points(self, entry: Entry) -> None:
         try:
@@ -87,7 +87,7 @@ class ProjectCover:
         points = grid.describe(labelled_points(entry), PureWindowsPath(entry.filenames[0]).name)
         if points.is_random.all():  # only clicks need them
             points = replace(points, unlabelled=points.unlabelled[:0].clone())
-        self._features.put(entry.number, entry.cover_basis, points)
+        self.features.put(entry.number, entry.cover_basis, points)
 
     def fitted(self, track: Track = untracked) -> Bundle | None:
         """None while there are no points to learn from."""
@@ -141,12 +141,12 @@ class ProjectCover:
         return sum(1 for _ in track(self.measure(bundle, due), len(due), "Measuring cover"))
 
     @cached_property
-    def _features(self) -> PointFeatures:
+    def features(self) -> PointFeatures:
         method = self._reader.key("", None).hex() + self.start.recipe.cover_recipe.model_dump_json()
         return PointFeatures(self.project.folder, method)
 
     def _fit(self, labelling: Labelling, version: str) -> Bundle | None:
-        stored = filter(None, (self._features.get(*each) for each in labelling.bases.items()))
+        stored = filter(None, (self.features.get(*each) for each in labelling.bases.items()))
         photos = [_with_names(each, labelling.names) for each in stored if each.labels]
         if not photos:
             return replace(self.start, version=version) if self.start.taught else None
