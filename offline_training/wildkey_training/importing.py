@@ -12,12 +12,14 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from wildkey.base.errors import InputError
+from wildkey.engine.engine import Engine
 from wildkey.engine.hub import download
 from wildkey.engine.networks import load_network
 from wildkey.engine.weights import fetch_pinned
 from wildkey.model.bundle import Bundle
 from wildkey.model.heads.checkpoint import Checkpoint
 from wildkey.model.info import Task
+from wildkey.model.learning import embed_ground
 from wildkey.model.recipe import load_recipe, split_backbone
 from wildkey.tables import AS_IT_IS, TableOptions
 from wildkey_training.class_lists import read_classes
@@ -95,6 +97,15 @@ def import_classifier(classifier: Classifier, scratch: Path) -> Bundle:
     bias = torch.zeros(len(weight)) if layer.bias is None else layer.bias
     credited = bundle.with_manifest(credits=[classifier.credit] if classifier.credit else [])
     return replace(credited, taxa=taxa, weights=[head.imported(weight, bias)])
+
+
+def tried_on_ground(bundle: Bundle, engine: Engine) -> Bundle:
+    """A plants classifier with few species names one for every tile, so it learns to answer "none of these"."""
+    ((head, weights),) = bundle.heads
+    if not isinstance(head, Checkpoint) or len(bundle.taxa) >= head.few_species:
+        return bundle
+    ground = embed_ground(bundle, bundle.recipe.features_of(head), engine)
+    return replace(bundle, weights=[head.with_none_of_these(weights, ground)])
 
 
 def _convert_checkpoint(path: Path, architecture: str | None, scratch: Path) -> Path:

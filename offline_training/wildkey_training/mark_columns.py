@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from wildkey.base.errors import InputError
 from wildkey.photos.marks import Mark
-from wildkey.records.jobs import _corners
+from wildkey.records.jobs import corners_of
 from wildkey.tables import Row
 from wildkey.tables.headings import Header, Origin
 
@@ -57,7 +57,7 @@ class MarkColumns:
             raise row.error(f"{', '.join(layout.split())} must hold {wanted} in pixels, not {' '.join(cells)[:80]!r}")
         if layout in _CORNER_AND_SIZE:
             numbers[2:] = numbers[0] + numbers[2], numbers[1] + numbers[3]
-        corners = _corners(row) if len(numbers) == 2 and _TWO_CORNERS not in self.layouts else None
+        corners = corners_of(row) if len(numbers) == 2 and _TWO_CORNERS not in self.layouts else None
         try:
             return Mark(tuple(numbers), tuple(corners) if corners else None)
         except InputError as error:

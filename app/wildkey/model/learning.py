@@ -106,11 +106,17 @@ def with_ground(bundle: Bundle, engine: Engine) -> Bundle:
     recipe, embeddings = bundle.recipe, list(bundle.references.embeddings)
     for head in recipe.heads:
         if head.needs_ground and embeddings and embeddings[at := recipe.feature_position(head)].ground is None:
-            pictures = [Photo.of(picture, engine.settings) for picture in ground_pictures()]
-            with Embedder(engine, bundle.backbone_sources).open_views(pictures, ["square"], Ticket()) as reading:
-                (features,) = read_features(reading, [(recipe.features_of(head), [0])])
-            embeddings[at] = replace(embeddings[at], ground=features[:, 0].half().cpu())
+            embeddings[at] = replace(
+                embeddings[at], ground=embed_ground(bundle, recipe.features_of(head), engine).half()
+            )
     return replace(bundle, references=replace(bundle.references, embeddings=embeddings))
+
+
+def embed_ground(bundle: Bundle, feature_set: FeatureSet, engine: Engine) -> Tensor:
+    """The features [pictures, dimensions] of the generated ground."""
+    pictures = [Photo.of(picture, engine.settings) for picture in ground_pictures()]
+    with Embedder(engine, bundle.backbone_sources).open_views(pictures, ["square"], Ticket()) as reading:
+        return read_features(reading, [(feature_set, [0])])[0][:, 0].cpu()
 
 
 class _PhotoEmbedder:

@@ -11,7 +11,7 @@ from wildkey.base.ticket import Ticket
 from wildkey.engine.embedder import Reading
 from wildkey.model.loaded import LoadedModel
 from wildkey.model.parts import Tiling
-from wildkey.photos.photo import Photo, jpeg_uri
+from wildkey.photos.photo import Photo
 from wildkey.photos.regions import Box, Region, frame_region, tile_boxes
 from wildkey.plots.answer import PlotAnswer, PlotMap, PlotSettings, PlotSpecies
 from wildkey.plots.decision import RUNNER_UP_SCORE, decide, listed_count
@@ -19,7 +19,6 @@ from wildkey.plots.options import PlotOptions
 from wildkey.plots.scores import Probabilities, paint, species_scores, worth_a_closer_look
 
 _MOST_RUNNERS_UP = 50
-_PREVIEW_SIDE = 1280
 _LEAST_SCORE = 1e-6  # scores are given to six places
 
 
@@ -106,10 +105,6 @@ class PlotModel(LoadedModel):
             if len(boxes) > limit:
                 raise InputError(f"These grids and overlap cut this plot into more than the limit of {limit} tiles.")
         return boxes
-
-    def _preview(self, photo: Photo, ticket: Ticket) -> str:
-        with self.engine.decoding_pixels.claim(photo.decoding_pixels(1), ticket):
-            return jpeg_uri(photo.thumbnail(_PREVIEW_SIDE))
 
 
 def _worth_returning(scores: NDArray[np.float32], settings: PlotSettings) -> tuple[list[int], list[float]]:

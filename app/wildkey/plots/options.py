@@ -2,22 +2,15 @@
 
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic import BeforeValidator, Field
 
 from wildkey.base.errors import InputError
-from wildkey.model.options import Options
+from wildkey.model.options import Corners, Options, as_typed
 from wildkey.model.parts import MAX_GRID, MAX_OVERLAP, Grid
-from wildkey.photos.regions import Point, parse_corners
-
-
-def _as_typed(value: object) -> str | None:
-    """The text of an option that was typed, perhaps several times, in a query or on the command line."""
-    parts = value if isinstance(value, list | tuple) and value else [value]
-    return ",".join(map(str, parts)) if all(isinstance(part, str) for part in parts) else None
 
 
 def _read_grids(value: object) -> object:
-    if (text := _as_typed(value)) is None:
+    if (text := as_typed(value)) is None:
         return value
     parts = text.replace(",", " ").split()
     if not parts or not all(part.isdecimal() and len(part) <= 2 and 1 <= int(part) <= MAX_GRID for part in parts):
@@ -25,14 +18,7 @@ def _read_grids(value: object) -> object:
     return [int(part) for part in parts]
 
 
-def _read_corners(value: object) -> object:
-    if (text := _as_typed(value)) is None:
-        return value
-    return parse_corners(text) if text else None
-
-
 Grids = Annotated[Annotated[tuple[Grid, ...], Field(min_length=1)] | None, BeforeValidator(_read_grids)]
-Corners = Annotated[tuple[Point, ...] | None, BeforeValidator(_read_corners), WithJsonSchema({"type": "string"})]
 
 
 class PlotOptions(Options):

@@ -140,7 +140,7 @@ class Jobs:
         plot_in: dict[str, tuple[str, ...]] = {}
 
         def visit(photo: str, row: Row) -> Hashable:
-            stated, last = (row["quadrat_id"], row["plot_id"], str(_corners(row) or "")), plot_in.get(photo)
+            stated, last = (row["quadrat_id"], row["plot_id"], str(corners_of(row) or "")), plot_in.get(photo)
             if last is None or any(new and new != old for new, old in zip(stated, last, strict=True)):
                 plot_in[photo] = stated
             return photo, plot_in[photo]
@@ -151,7 +151,7 @@ class Jobs:
             quadrat, stem = first.row.identifier("quadrat_id"), PureWindowsPath(first.photo).stem
             plot = first.row.identifier("plot_id") or _VISIT_DATE.sub("", quadrat)
             name = quadrat or (stem if first.row.has("filename") else first.photo)
-            self._add(PlotRecord(id=name, plot_id=plot, filenames=[]), group, photos).corners = _corners(first.row)
+            self._add(PlotRecord(id=name, plot_id=plot, filenames=[]), group, photos).corners = corners_of(first.row)
         if not table.header.has("species|class_id"):
             _report_repeats(table.header.path, groups)
         if sum(group[0].row["plot_id"] == "NA" for group in groups) > 1:
@@ -257,7 +257,7 @@ def _first(rows: list[Row], column: str) -> str:
     return next(filter(None, (row[column] for row in rows)), "")
 
 
-def _corners(row: Row) -> list[Point] | None:
+def corners_of(row: Row) -> list[Point] | None:
     text = row["corners"] or " ".join(row[column].replace(",", ".") for column in CORNER_COLUMNS).strip()
     try:
         return parse_corners(text) if text else None

@@ -210,7 +210,7 @@ def import_(
     from wildkey.model.edits import apply_checklist
     from wildkey.model.saving import check_destination, save_bundle
     from wildkey.taxonomy.checklist import Checklist
-    from wildkey_training.importing import Classifier, import_classifier, plantclef
+    from wildkey_training.importing import Classifier, import_classifier, plantclef, tried_on_ground
     from wildkey_training.report import wrote
     from wildkey_training.trying_classifiers import tried_on_sample_photos
 
@@ -227,6 +227,8 @@ def import_(
             bundle = apply_checklist(bundle, Checklist.read(checklist, tables))
         if bundle.recipe.task == "fungi":
             bundle = tried_on_sample_photos(bundle, trainer.engine)
+        else:
+            bundle = tried_on_ground(bundle, trainer.engine)
         _say_licences(bundle)
         bundle = save_bundle(bundle, out, replace=replace)
     finish(wrote(bundle))

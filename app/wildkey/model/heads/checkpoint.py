@@ -7,7 +7,7 @@ logits. So each is made just long enough for most held-out photos to beat the cl
 from typing import ClassVar, Literal
 
 import torch
-from pydantic import PositiveFloat
+from pydantic import Field, NonNegativeInt, PositiveFloat
 from torch import Tensor
 from torch.nn.functional import linear, normalize
 
@@ -32,6 +32,12 @@ class Checkpoint(Head):
     shortest_quantile: Share = 0.6
     longest_ratio: PositiveFloat = 1.3
     usual_cosine: Share = 0.5  # between two observations of a species, taken where it has only one
+    # A plants classifier with fewer species than this gets a rival, "none of these". See `with_none_of_these`.
+    few_species: NonNegativeInt = 0
+    floor_over_ground: PositiveFloat = 1.3
+    highest_floor_cosine: Share = 0.34
+    logit_at_floor: PositiveFloat = 5.0
+    score_at_floor: float = Field(0.1, gt=0, lt=1)
 
     def imported(self, weight: Tensor, bias: Tensor) -> Weights:
         """The weights for a classifier's last layer, whose output n is label n."""
@@ -42,6 +48,21 @@ class Checkpoint(Head):
             "imported": torch.tensor(len(weight)),
             "scale": torch.tensor(1 / self.temperature),
         }
+
+    def with_none_of_these(self, weights: Weights, ground: Tensor) -> Weights:
+        """The weights with a floor: how far a species' logit must stand above the mean one for it to be listed.
+
+        That is somewhat further than any gets on the features of generated `ground` [pictures, dimensions]. A
+        classifier may rightly name turf, so the floor never passes the logit of a tile at `highest_floor_cosine` to
+        a row. The scale follows the floor, whether the classifier was trained to be sure or hesitant.
+        """
+        weight, bias = (weights[name].detach().float() for name in ("weight", "bias"))
+        rows = weight - weight.mean(dim=0)
+        on_ground = linear(ground, rows, bias - bias.mean()).max()
+        highest = self.highest_floor_cosine * rows.norm(dim=1).mean() * ground.norm(dim=1).mean()
+        floor = torch.minimum(self.floor_over_ground * on_ground, highest).clamp(min=1e-6)
+        row = {"floor_weight": weight.mean(dim=0, keepdim=True), "floor_bias": (bias.mean() + floor)[None]}
+        return {**weights, **row, "scale": self.logit_at_floor / floor}
 
     def scorer(self, stored: Stored, engine: Engine) -> Scorer:
         weights = on_device(stored.weights, engine.device)
