@@ -1,10 +1,17 @@
-"""Plot records made by hand, with no model."""
+"""Records made by hand, with no model, and what the tests of exports share."""
 
+import csv
+import io
+import shutil
+import zipfile
 from pathlib import Path
 from uuid import uuid4
+from xml.etree import ElementTree
 
 import numpy as np
+import pytest
 
+from kit import wildkey
 from wildkey.cover.answer import CoverAnswer, CoverMap, CoverSettings, LabelCover, kind_of
 from wildkey.plots.decision import decide
 from wildkey.records.abundance import GivenAbundance, parse_abundance
@@ -12,7 +19,8 @@ from wildkey.records.record import CoverRecord, PlotRecord, read_run
 from wildkey.taxonomy.taxa import Taxon
 
 DAISY, GRASS, CLOVER = "Bellis perennis", "Poa annua", "Trifolium repens"
-(_TEMPLATE,) = (record.answer for record in read_run(Path(__file__).with_name("runs") / "season-2025.jsonl"))
+RUNS = Path(__file__).with_name("runs")
+(_TEMPLATE,) = (record.answer for record in read_run(RUNS / "season-2025.jsonl"))
 
 
 def _facts(plot, date, fields):
@@ -66,3 +74,20 @@ def measured(plot, date, covers, *, version="c1", **fields):
 def saved(*records, name="run.jsonl"):
     Path(name).write_text("".join(record.model_dump_json() + "\n" for record in records), "utf-8")
     return name
+
+
+@pytest.fixture(autouse=True)
+def among_runs(tmp_path, monkeypatch):
+    """A test module that imports this works in a copy of runs/."""
+    shutil.copytree(RUNS, tmp_path / "work")
+    monkeypatch.chdir(tmp_path / "work")
+    monkeypatch.setenv("WILDKEY_CACHE_DIR", str(tmp_path / "cache"))
+
+
+def archive(run, *options):
+    """Its occurrences, its events and its eml.xml."""
+    wildkey("export", run, "--out", "a.zip", *options)
+    with zipfile.ZipFile("a.zip") as opened:
+        texts = {name: opened.read(name).decode() for name in opened.namelist()}
+    tables = (list(csv.DictReader(io.StringIO(texts.get(f"{kind}.csv", "")))) for kind in ("occurrence", "event"))
+    return *tables, ElementTree.fromstring(texts["eml.xml"])

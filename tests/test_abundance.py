@@ -6,14 +6,22 @@ import json
 import os
 import shutil
 import subprocess
-import zipfile
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
 from kit import encode, read_csv, wildkey
-from record_kit import CLOVER, DAISY, GRASS, listed, measured, saved
+from record_kit import (
+    CLOVER,
+    DAISY,
+    GRASS,
+    among_runs,  # noqa: F401
+    archive,
+    listed,
+    measured,
+    saved,
+)
 from wildkey.base.errors import InputError
 from wildkey.photos.photo import jpeg_uri
 from wildkey.records.abundance import parse_abundance
@@ -22,13 +30,6 @@ from wildkey.tables.releves import read_releves
 
 DAY = "2026-06-11"
 COVERS = {"soil": (70, 67, 73), DAISY: (20, 18, 22), "moss": (9.9, 8, 12), GRASS: (0.1, 0, 1)}
-
-
-@pytest.fixture(autouse=True)
-def workplace(tmp_path, monkeypatch):
-    (tmp_path / "work").mkdir()
-    monkeypatch.chdir(tmp_path / "work")
-    monkeypatch.setenv("WILDKEY_CACHE_DIR", str(tmp_path / "cache"))
 
 
 @pytest.fixture
@@ -50,12 +51,6 @@ def exported(run, format, *options):
 
 def lines(name):
     return Path(name).read_text("utf-8-sig").splitlines()
-
-
-def archive(run):
-    wildkey("export", run, "--out", "a.zip")
-    with zipfile.ZipFile("a.zip") as opened:
-        return [list(csv.DictReader(io.StringIO(opened.read(f"{n}.csv").decode()))) for n in ("occurrence", "event")]
 
 
 @pytest.mark.parametrize(
@@ -197,7 +192,7 @@ def test_no_cell_breaks_a_line_for_juice():
 
 
 def test_the_archive_gives_quantities_for_species_only(mixed):
-    occurrences, events = archive(mixed)
+    occurrences, events, _ = archive(mixed)
     assert [(row["scientificName"], row["organismQuantity"], row["organismQuantityType"]) for row in occurrences] == [
         (DAISY, "2b", "braunBlanquetScale"), (CLOVER, "", ""), (GRASS, "+", "braunBlanquetScale"),
         (DAISY, "20", "percentageCoverage"), (DAISY, "20", "percentageCoverage"),

@@ -10,19 +10,20 @@ from pathlib import Path
 import pytest
 
 from kit import draw, encode, wildkey
-from record_kit import CLOVER, DAISY, GRASS, listed, measured, saved
+from record_kit import (
+    CLOVER,
+    DAISY,
+    GRASS,
+    among_runs,  # noqa: F401
+    listed,
+    measured,
+    saved,
+)
 from wildkey.records.abundance import Abundance, parse_abundance
 from wildkey.records.change.comparing import report_change
 from wildkey.records.change.cover_rule import judge_cover
 
 THEN, NOW = "2025-06-13", "2026-06-11"
-
-
-@pytest.fixture(autouse=True)
-def workplace(tmp_path, monkeypatch):
-    (tmp_path / "work").mkdir()
-    monkeypatch.chdir(tmp_path / "work")
-    monkeypatch.setenv("WILDKEY_CACHE_DIR", str(tmp_path / "cache"))
 
 
 def comparison(*records):
@@ -208,7 +209,7 @@ def test_the_page_holds_the_photos_that_the_run_was_made_from():
 def test_a_report_replaces_no_run_and_takes_no_specimens():
     run = saved(listed("A", THEN, {}), listed("A", NOW, {}), name="run.json")
     assert "is an input" in wildkey("change", run, "--out", run, status=1).err
-    assert "holds specimens" in wildkey("change", Path(__file__).with_name("runs") / "fungi.jsonl", status=1).err
+    assert "holds specimens" in wildkey("change", "fungi.jsonl", status=1).err
 
 
 def test_a_project_reports_what_its_runs_do():

@@ -3,12 +3,10 @@
 import csv
 import io
 import json
-import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
 import typer
@@ -16,22 +14,20 @@ from dwca.read import DwCAReader
 from typer.testing import CliRunner
 
 from kit import draw, encode, read_csv, wildkey, write_csv
+from record_kit import (
+    CLOVER,
+    DAISY,
+    GRASS,
+    among_runs,  # noqa: F401
+    archive,
+)
 from wildkey.cli.options import Commands
 from wildkey.records.exports.eml import Contact
 
-RUNS = Path(__file__).with_name("runs")
-DAISY, GRASS, CLOVER = "Bellis perennis", "Poa annua", "Trifolium repens"
 PLOT_OUTPUTS = {
     "table": "out.txt", "json": "out.json", "jsonl": "out.jsonl", "csv": "out.csv", "dwca": "out.zip",
     "matrix": "out.csv",
 }  # fmt: skip
-
-
-@pytest.fixture(autouse=True)
-def workplace(tmp_path, monkeypatch):
-    shutil.copytree(RUNS, tmp_path / "work")
-    monkeypatch.chdir(tmp_path / "work")
-    monkeypatch.setenv("WILDKEY_CACHE_DIR", str(tmp_path / "cache"))
 
 
 def load(name):
@@ -63,15 +59,6 @@ def files():
 def matrix(run, *options):
     wildkey("export", run, "--format", "matrix", "--out", "m.csv", *options)
     return Path("m.csv").read_text().splitlines()
-
-
-def archive(run, *options):
-    """Its occurrences, its events and its eml.xml."""
-    wildkey("export", run, "--out", "a.zip", *options)
-    with zipfile.ZipFile("a.zip") as opened:
-        texts = {name: opened.read(name).decode() for name in opened.namelist()}
-    tables = (list(csv.DictReader(io.StringIO(texts.get(f"{kind}.csv", "")))) for kind in ("occurrence", "event"))
-    return *tables, ElementTree.fromstring(texts["eml.xml"])
 
 
 def holds(whole, part):
