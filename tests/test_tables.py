@@ -186,6 +186,12 @@ def test_the_column_settles_whether_the_day_comes_first(tmp_path):
             dates(tmp_path, cell)
 
 
+@pytest.mark.parametrize("cell", ["02/06/2024 10:15 a.m.", "02/06/2024 10:15:30.250"])
+def test_a_dot_in_the_time_doesnt_settle_the_order(tmp_path, cell):
+    with pytest.raises(InputError, match="day or the month"):
+        dates(tmp_path, cell)
+
+
 def test_the_order_can_be_stated(tmp_path):
     assert dates(tmp_path, "02/06/2024", "03-06-24", order=DateOrder.DAY_FIRST) == ["2024-06-02", "2024-06-03"]
     assert dates(tmp_path, "02.06.2024", "2024-06-03", order=DateOrder.MONTH_FIRST) == ["2024-02-06", "2024-06-03"]

@@ -53,7 +53,7 @@ class DateColumn:
         }
         possible = [order for order in orders if all(order in days for days in readings.values() if days)]
         unclear = {text for text, days in readings.items() if len(days) < len(orders) or len(set(days.values())) > 1}
-        if len(possible) > 1 and all("." in text for text in unclear if readings[text]):
+        if len(possible) > 1 and all("." in _TIME.sub("", text) for text in unclear if readings[text]):
             possible = [DateOrder.DAY_FIRST]  # nobody writes the month first with dots
         for text, days in readings.items():
             if not days:
