@@ -30,6 +30,7 @@ $(BIN)/python:
 $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing Wildkey. torch is large, so the first time takes some minutes."
 	$(INSTALL) '.[cpu]'
+	$(BIN)/python -m compileall -q app offline_training
 	touch $@
 
 $(VENV)/installed-dev: $(VENV)/installed

@@ -2,12 +2,12 @@ import csv
 import re
 
 from kit import SHARED, needs_shared
-from wildkey.taxonomy.common_fungi import common_fungi, common_fungi_checklist
+from wildkey.taxonomy.common_fungi import common_fungi_checklist
 from wildkey.taxonomy.poisons import is_poisonous, near_miss
 
 
 def test_the_list_is_long_and_each_name_means_one_species():
-    checklist, taxa = common_fungi_checklist(), common_fungi()
+    checklist, taxa = common_fungi_checklist(), list(common_fungi_checklist())
     assert len({taxon.species for taxon in taxa}) == len(taxa) >= 2500
     assert all(taxon.rank == "species" and taxon.kingdom in ("Fungi", "Protozoa") for taxon in taxa)
     assert sum(taxon.family is None for taxon in taxa) < len(taxa) / 50  # a few genera belong to no family yet

@@ -61,6 +61,5 @@ def _light(signal: Values, curve: int, luminance: Values) -> Values:
     if curve == _HLG:
         scene = np.where(signal <= 0.5, signal**2 / 3, (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12)
         return scene * (scene @ luminance)[..., None] ** (_HLG_GAMMA - 1) * _HLG_PEAK / _HDR_WHITE
-    return np.where(
-        signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4
-    )  # the rest are close to sRGB's
+    # The other curves are close to sRGB's.
+    return np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)

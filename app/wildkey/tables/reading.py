@@ -15,8 +15,8 @@ from wildkey.tables.near_misses import near_misses
 from wildkey.tables.options import AS_IT_IS, TableOptions
 from wildkey.tables.rows import Row
 from wildkey.tables.text_files import DELIMITERS, choose_encoding, text_lines
-from wildkey.tables.workbooks import WORKBOOK_SUFFIXES, sheet_readers
 
+WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt"}) | WORKBOOK_SUFFIXES
 MAX_COLUMNS = 100_000
 HEADER_SEARCH_LINES = 30
@@ -65,6 +65,8 @@ class TableFile:
         self.encoding = "" if self.is_workbook else choose_encoding(path, options.encoding)
         self.readers: dict[str, Reader]
         if self.is_workbook:
+            from wildkey.tables.workbooks import sheet_readers  # its library would slow every command's start
+
             self.readers = sheet_readers(path, options.sheet)
         else:
             self.readers = {mark: partial(text_lines, path, self.encoding, mark) for mark in DELIMITERS}

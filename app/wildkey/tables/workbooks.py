@@ -20,7 +20,6 @@ from python_calamine import (
 from wildkey.base.errors import InputError, TooLargeError
 from wildkey.tables.cells import Line, clean
 
-WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
 MAX_SHEET_CELLS = 50_000_000
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 

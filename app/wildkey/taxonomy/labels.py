@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from wildkey.taxonomy.names import canonical, fold, is_binomial, is_epithet
+from wildkey.taxonomy.names import AGGREGATE_MARK, canonical, fold, is_binomial, is_epithet
 
 Rank = Literal[
     "kingdom", "phylum", "class", "order", "family", "subfamily", "genus", "subgenus", "section",
@@ -67,7 +67,6 @@ _RANK_MARKS: dict[str, Rank] = {
 }  # fmt: skip
 _WITHIN_GENUS: dict[str, Rank] = {"sect": "section", "section": "section", "subg": "subgenus", "subgen": "subgenus"}
 _UNNAMED_SPECIES = frozenset({"sp", "spp", "spec", "species", "indet"})
-_AGGREGATE = re.compile(r" (agg|aggr|coll|complex|group|s\. ?l|s\. ?lat|sensu lato)\.?$")
 _LATIN_ENDING = re.compile(r"([aeo]|[aeiouynp]s|um|on|[aeiy]x|er|ron|ma|en)$")
 
 
@@ -99,7 +98,7 @@ def rank(name: str) -> Rank | None:
         return _rank_of_one_word(fold(first), is_surely_latin=bool(others))
     if within_genus := _WITHIN_GENUS.get(others[0].lower().rstrip(".")):
         return within_genus
-    if _AGGREGATE.search(name):
+    if AGGREGATE_MARK.search(" ".join(others)):
         return "species aggregate"
     if is_binomial(name):
         marked = next((found for mark, found in _RANK_MARKS.items() if mark in others[:-1]), None)

@@ -20,7 +20,7 @@ _PLAIN_BINOMIAL = re.compile(r"[A-Z][a-z]+ [a-z]{2,}")
 _AUTHOR_MARKS = re.compile(r"[(&]|\w\.|\b(1[789]|20)\d\d\b")
 # A cultivar, or a name that was misapplied.
 _ANOTHER_TAXON = re.compile(r"['\"\u2018\u201c][A-Z][^.]+['\"\u2019\u201d]|\bauct\b")
-_QUALIFIER = re.compile(r"\b(agg|aggr|coll|complex|group|s\. ?l|s\. ?lat|sensu lato)\.?$", re.IGNORECASE)
+AGGREGATE_MARK = re.compile(r"\b(agg|aggr|coll|complex|group|s\. ?l|s\. ?lat|sensu lato)\.?$", re.IGNORECASE)
 _BULLET = re.compile(
     r"^([-+\u2013\u2014] ?|[\u00b7\u2022\u2023\u2043\u25a0-\u25ff\uf0b7] ?|\d{1,5}[.)] (?=\S+ ))(?=\D)"
 )
@@ -88,7 +88,7 @@ def canonical(name: str) -> str:
         else:
             authors.append(word)
     remainder = " ".join(authors)
-    if qualifier := _QUALIFIER.search(remainder):
+    if qualifier := AGGREGATE_MARK.search(remainder):
         kept.append(qualifier[0].lower())
         remainder = remainder[: qualifier.start()].strip()
     if remainder and not _is_authorship(remainder, as_botanists_write):

@@ -20,6 +20,8 @@ _NO_SPECIES_GIVEN = frozenset(
     "subgen subgenus subsect undetermined unidentified unknown new nov sensu sl ss unbestimmt egg eggs young "
     "brown grey white yellow".split()
 )
+_WORD, _BEFORE_A_CAPITAL = re.compile(r"[^\W\d_]+"), re.compile(r"(?<=[a-z])(?=[A-Z])")
+_NAMES_REMEMBERED, _LABELS_AT_HAND = 1 << 15, 16  # each label goes through several rules in a row
 # "A. phalloides", "A phalloides" and "Cort. cf. rubellus".
 _ABBREVIATED = re.compile(r"\b([a-z]{1,5}\.|[a-z] ) ?(?:(?:cf|aff)\.? ?)?(?=([a-z]{4,}))")
 
@@ -34,6 +36,7 @@ class _PoisonList:
     common_names: set[str] = field(default_factory=set)
 
 
+@lru_cache(maxsize=_NAMES_REMEMBERED)
 def is_poisonous(name: str) -> bool:
     """Whether a name, even inside a label, is listed, is nearly so, or is that of a genus or family that holds such."""
     return _is_listed(name) or _is_family_with_poisonous(name) or near_miss(name) is not None
@@ -46,7 +49,7 @@ def genus_holds_poisonous(genus: str) -> bool:
 
 def is_listed_species(name: str) -> bool:
     """Whether the species is on the list by its own name, not only through its genus."""
-    genus, *later = _words(name) or [""]
+    genus, *later = _words(name) or ("",)
     return bool(later) and epithet_stem(later[0]) in _poison_list().epithets.get(genus, ())
 
 
@@ -67,6 +70,7 @@ def near_miss(name: str) -> str | None:
     return None
 
 
+@lru_cache(maxsize=_LABELS_AT_HAND)
 def _is_listed(name: str) -> bool:
     listed, words = _poison_list(), _words(name)
     if words and genus_holds_poisonous(words[0]) and _QUALIFIERS.isdisjoint(words[1:2]) and rank(name) == "genus":
@@ -93,10 +97,11 @@ def _is_family_with_poisonous(name: str) -> bool:
     return any(genus_holds_poisonous(genus) for family in families for genus in genera_by_family().get(family, ()))
 
 
-def _words(label: str) -> list[str]:
+@lru_cache(maxsize=_LABELS_AT_HAND)
+def _words(label: str) -> tuple[str, ...]:
     """Also parts those of labels such as `02_Amanita-phalloides` or `Death cap (AmanitaPhalloides)`."""
     refuse_if_too_long(label)
-    return re.findall(r"[^\W\d_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)))
+    return tuple(_WORD.findall(fold(_BEFORE_A_CAPITAL.sub(" ", label))))
 
 
 def _readings(label: str) -> Iterator[tuple[str, list[str]]]:

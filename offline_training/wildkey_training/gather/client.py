@@ -30,13 +30,13 @@ _ATTEMPTS = 7
 _PHOTO_ATTEMPTS = 2  # a publisher's server may be gone for good
 
 
-class Answer(BaseModel):
+class GbifJson(BaseModel):
     """A part of GBIF's JSON."""
 
     model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
 
 
-AnswerType = TypeVar("AnswerType", bound=Answer)
+Shape = TypeVar("Shape", bound=GbifJson)
 Query = Mapping[str, str | int | Sequence[str]]
 
 
@@ -72,7 +72,7 @@ class Gbif:
     def close(self) -> None:
         self._http.close()
 
-    def ask(self, path: str, query: Query, shape: type[AnswerType]) -> AnswerType:
+    def ask(self, path: str, query: Query, shape: type[Shape]) -> Shape:
         url = self._http.build_request("GET", path, params={**query, "checklistKey": CATALOGUE_OF_LIFE}).url
         try:
             return shape.model_validate_json(self._fetch(url, _ATTEMPTS))

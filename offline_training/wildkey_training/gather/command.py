@@ -48,13 +48,13 @@ def gather(
     from wildkey_training.gather.checklist import entries_of
     from wildkey_training.gather.client import Gbif
     from wildkey_training.gather.folder import NAMES_TABLE, PHOTOS_TABLE, open_folder
-    from wildkey_training.gather.run import Run
+    from wildkey_training.gather.run import Gathering
     from wildkey_training.gather.search import Wanted
 
     wanted = Wanted(per_species, [_country_code(code) for code in country or ()], non_commercial, max_photos)
     entries = entries_of(Checklist.read(checklist, TableOptions(encoding=encoding, sheet=sheet)))
     with closing(Gbif(gbif_url, contact)) as gbif, open_folder(out) as folder:
-        run = Run(gbif, folder, wanted)
+        run = Gathering(gbif, folder, wanted)
         run.gather(entries, _LATIN[kingdom] if kingdom else None)
     counts = [count for count in run.photo_counts() if count]
     if not counts:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from wildkey.base.errors import InputError
 from wildkey.taxonomy.names import canonical, name_key, tidy
 from wildkey.taxonomy.taxa import Taxon
-from wildkey_training.gather.client import Answer, Gbif
+from wildkey_training.gather.client import Gbif, GbifJson
 
 _SPECIES_RANKS = frozenset({"SPECIES", "SUBSPECIES", "VARIETY", "SUBVARIETY", "FORM"})
 _ACCEPTED_STATUSES = frozenset({"ACCEPTED", "PROVISIONALLY_ACCEPTED"})
@@ -36,7 +36,7 @@ class UnresolvedError(InputError):
         self.status = status
 
 
-class _Usage(Answer):
+class _Usage(GbifJson):
     key: str = ""
     name: str = ""
     authorship: str = ""
@@ -48,13 +48,13 @@ class _Usage(Answer):
         return canonical(self.name.removesuffix(self.authorship))
 
 
-class _Diagnostics(Answer):
+class _Diagnostics(GbifJson):
     match_type: str
     note: str = ""
     alternatives: tuple["_Match", ...] = ()
 
 
-class _Match(Answer):
+class _Match(GbifJson):
     usage: _Usage = _Usage()
     accepted_usage: _Usage | None = None
     classification: tuple[_Usage, ...] = ()

@@ -25,7 +25,7 @@ _PHOTO_HEADINGS = (
 _NAME_HEADINGS = ("checklist_name", "status", "species", "gbif_id", "photos", "problem")
 
 
-class Run:
+class Gathering:
     def __init__(self, gbif: Gbif, folder: Folder, wanted: Wanted) -> None:
         self._gbif, self._folder, self._wanted = gbif, folder, wanted
         self._limits = Settings.read()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 from wildkey.records.licences import holder_in, open_licence
-from wildkey_training.gather.client import Answer, Gbif, Query
+from wildkey_training.gather.client import Gbif, GbifJson, Query
 
 _PAGE_SIZE = 300  # the most that GBIF gives
 _MAX_OFFSET = 10_000  # GBIF restricts clients that page deeper
@@ -47,7 +47,7 @@ class Wanted:
         return is_in_region and (self.non_commercial or not offer.is_non_commercial)
 
 
-class _Media(Answer):
+class _Media(GbifJson):
     type: str | None = None
     identifier: str | None = None
     license: str | None = None
@@ -55,7 +55,7 @@ class _Media(Answer):
     rights_holder: str | None = None
 
 
-class _Occurrence(Answer):
+class _Occurrence(GbifJson):
     key: int
     dataset_key: str = ""
     country_code: str | None = None
@@ -94,7 +94,7 @@ class _Occurrence(Answer):
                 )
 
 
-class _Page(Answer):
+class _Page(GbifJson):
     end_of_records: bool
     results: list[_Occurrence]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from wildkey.tables import squeeze
+from wildkey.tables.rows import parse_flag
 from wildkey.taxonomy.checklist.storage import SynonymKind
 from wildkey.taxonomy.names import fold, tidy
 
@@ -44,8 +45,6 @@ HEADINGS = {
 _MEANINGS = {column: [squeeze(fold(heading)) for heading in text.split()] for column, text in HEADINGS.items()}
 _REPEATABLE = ("synonyms", "common_names")  # all such columns count, also when numbered: synonym_1, synonym_2
 _BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
-_TRUE = frozenset("1 true yes y x t wahr vrai ja oui".split())
-_FALSE = frozenset("0 false no n f falsch faux nein non nej".split())
 _AGGREGATE = re.compile(r"(agg|s\. ?l(at)?|sensu lato)\.?")
 _MISAPPLIED = re.compile(r"\bauct|\bsensu\b(?! (lat|str))|\bss\. |\bnon\b(?!-)|\bnec\b|\bmisid|\bmisappl")
 _IN_PART = re.compile(r"\bp\. ?p\.|\bpro ?parte")
@@ -100,10 +99,10 @@ class Columns:
         else:
             authors = f"{authors} {cell('qualifier')}".strip()
         status, accepted_name = cell("status"), cell("accepted_name")
-        if accepted_name.lower() in _TRUE | _FALSE:  # a column that says whether the name is accepted
-            status, accepted_name = "accepted" if accepted_name.lower() in _TRUE else "synonym", ""
-        if synonyms and synonyms[0].lower() in _TRUE | _FALSE:
-            status, synonyms = "synonym" if synonyms[0].lower() in _TRUE else status, []
+        if (is_accepted := parse_flag(accepted_name)) is not None:  # a column that says whether the name is accepted
+            status, accepted_name = "accepted" if is_accepted else "synonym", ""
+        if synonyms and (is_synonym := parse_flag(synonyms[0])) is not None:
+            status, synonyms = "synonym" if is_synonym else status, []
         accepted_name = accepted_name and f"{accepted_name} {cell('accepted_authors')}".strip()
         common_names = (part.strip() for text in filled.get("common_names", ()) for part in re.split("[,;|]", text))
         return ListedName(
