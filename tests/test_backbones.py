@@ -1,6 +1,7 @@
 """Each library's real loading code, against that library's own output, on small saved models."""
 
 import json
+import os
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from safetensors.torch import load_file, save_file
 
 from kit import save_timm, wildkey
 from wildkey.base.errors import ModelError
+from wildkey.base.files import file_sha256
 from wildkey.base.settings import Settings
 from wildkey.engine.dinov2 import Dinov2
 from wildkey.engine.engine import Engine
@@ -176,6 +178,35 @@ def test_hub_weights_that_differ_from_the_pin_are_refused():
         for use in (fetch_pinned, lambda pin: engine.backbone(pin, None), lambda pin: engine.backbone(pin, None)):
             with pytest.raises(ModelError, match=r"model\.safetensors differs"):
                 use(changed)
+
+
+def test_a_command_hashes_hub_weights_again_only_if_they_were_touched(tmp_path, monkeypatch):
+    save_timm(folder := tmp_path / "models--some--vit/snapshots/abc", num_classes=0)
+    pin, hashed = pin_backbone(str(folder))[0].model_copy(update={"id": "some/vit", "revision": "abc"}), []
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("wildkey.engine.weights.file_sha256", lambda path: hashed.append(path) or file_sha256(path))
+
+    def start():
+        with Engine(Settings(cache_dir=tmp_path / "cache")) as engine:
+            engine.backbone(pin, None)
+        return len(hashed)
+
+    assert start() == start() == len(pin.files)
+    before = (weights := folder / "model.safetensors").stat()
+    weights.write_bytes(weights.read_bytes()[:-4] + b"1234")
+    os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))
+    with pytest.raises(ModelError, match="differs"):
+        start()
+
+
+def test_a_local_backbone_doesnt_see_its_file_change(tmp_path):
+    transformers.Dinov2Model(transformers.Dinov2Config(**SMALL | {"hidden_size": 128})).save_pretrained(tmp_path)
+    with Engine(Settings()) as engine:
+        backbone = engine.backbone(*pin_backbone(str(tmp_path), 48))
+        before = backbone(crops := torch.ones(1, 3, 48, 48, dtype=torch.uint8, device=engine.device))
+        with (weights := tmp_path / "model.safetensors").open("r+b") as file:
+            file.write(bytes(weights.stat().st_size))
+        assert torch.equal(backbone(crops), before)
 
 
 def test_one_recipe_line_adds_sam(tmp_path):

@@ -178,7 +178,9 @@ def test_the_cache_embeds_only_what_changed(tmp_path, vit):
 def test_a_photo_is_decoded_once_for_all_its_regions(vit, monkeypatch):
     decodes, decode = [], Photo.image
     monkeypatch.setattr(Photo, "image", lambda photo, reduction: decodes.append(1) or decode(photo, reduction))
-    embedder = Embedder(Engine(Settings()), [pin_backbone(vit[:-3], size) for size in (64, 48)])
+    embedder = Embedder(
+        Engine(Settings(device="cpu", precision="fp32")), [pin_backbone(vit[:-3], size) for size in (64, 48)]
+    )
     with embedder.open_views([Photo(encode(draw(0)), "a.jpg", Settings())], ["original", "flip"], Ticket()) as reading:
         first, second = reading.embed({0: [0], 1: [0, 1]}), reading.embed({0: [1]})
     assert len(decodes) == 1

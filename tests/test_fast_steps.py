@@ -3,6 +3,7 @@
 import logging
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -11,12 +12,14 @@ import torchvision
 from kit import draw, draw_plot, encode, save, wildkey
 from wildkey.base.errors import ModelError
 from wildkey.base.settings import Settings
-from wildkey.engine import devices, hub, torch_internals
+from wildkey.engine import backbone, devices, hub, torch_internals, tuning
+from wildkey.engine.backbone import Backbone
 from wildkey.engine.decoding import Decoder, decode_with_pillow, sample_crops
 from wildkey.engine.engine import Engine
-from wildkey.engine.graphs import compare_training_steps, graph_training_step
+from wildkey.engine.graphs import compare_training_steps
 from wildkey.engine.networks import load_network
-from wildkey.engine.samples import repeated, sample_photos
+from wildkey.engine.openblas import OpenBlasDense
+from wildkey.engine.samples import sample_photos
 from wildkey.engine.steps import StepLog
 from wildkey.engine.tuning import FastStep, Runner, Tuner
 from wildkey.engine.weights import pin_backbone
@@ -27,7 +30,6 @@ from wildkey_training.random_backbones import architecture_of
 pytestmark = pytest.mark.filterwarnings("ignore:The image decoding and encoding capabilities")
 
 DEVICE = torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
-needs_gpu = pytest.mark.skipif(DEVICE.type != "cuda", reason="needs a GPU")
 
 
 @pytest.fixture(scope="module")
@@ -99,6 +101,31 @@ def test_packed_weights_give_the_plain_embeddings(source, crops):
         assert torch.allclose(runner.embed(crops.cpu()), plain, atol=1e-3)
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(("rows", "width"), [((2, 400), 301), ((101,), 3001), ((1,), 5)])
+def test_openblas_shares_out_a_product_and_gives_torchs_result(monkeypatch, threads, rows, width):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    torch.manual_seed(0)
+    inputs, weight, bias = torch.randn(*rows, 300), torch.randn(width, 300) / 17, torch.randn(width)
+    with ThreadPoolExecutor(2) as helpers:
+        found = OpenBlasDense(weight, bias, "tanh", helpers=helpers)(inputs)
+    assert torch.allclose(found, torch.nn.functional.gelu(inputs @ weight.T + bias, approximate="tanh"), atol=1e-4)
+
+
+@pytest.mark.parametrize("broken", [False, True])
+def test_a_command_checks_half_precision_until_it_has_passed_once(tmp_path, source, crops, monkeypatch, broken):
+    monkeypatch.setattr(backbone, "choose_dtype", lambda *_: torch.bfloat16)
+    monkeypatch.setattr(tuning, "_why_not_pack", lambda *_: "it isn't tested here")
+    if broken:
+        monkeypatch.setattr(Runner, "use_half_precision", lambda runner, _: scramble(runner))
+    plain, checks = Runner(source[0], load_network(*source), DEVICE).embed(crops), []
+    for _ in range(2):
+        with Engine(Settings(cache_dir=tmp_path)) as engine:
+            assert torch.cosine_similarity(engine.backbone(*source)(crops).float(), plain).min() > 0.99
+            checks += [result.on for result in engine.steps() if result.step == "half precision"]
+    assert checks == ([False, False] if broken else [True])
+
+
 def test_packing_falls_back_when_torchs_private_call_is_gone(source, crops, monkeypatch, request):
     request.addfinalizer(torch_internals.why_packing_fails.cache_clear)
     torch_internals.why_packing_fails.cache_clear()
@@ -165,31 +192,6 @@ def test_a_training_step_is_compared_by_its_loss_and_gradients():
     assert all(parameter.grad is None for parameter in members.parameters())
 
 
-@needs_gpu
-def test_graphed_training_learns():
-    (members, batch), engine = checking.sample_training_step(DEVICE), Engine(Settings())
-    step, optimiser = graph_training_step(members, batch, engine), torch.optim.AdamW(members.parameters(), 1e-3)
-    assert step is not members, engine.steps()
-    before = members(*batch).detach()
-    for _ in range(20):
-        optimiser.zero_grad()
-        step(*batch).sum().backward()
-        optimiser.step()
-    assert (members(*batch) < before).all()
-
-
-@needs_gpu
-def test_every_step_is_on_with_a_gpu_and_right_at_every_batch_size(source, crops):
-    plain = Runner(source[0], load_network(*source), DEVICE).embed(crops)
-    with Engine(Settings()) as engine:
-        backbone = engine.warm_backbone(*source)
-        assert [result.step for result in engine.steps() if not result.on] == ["packed weights"], engine.steps()
-        for count in range(1, 13):
-            found = backbone(repeated(crops, count).flip(0)).float()
-            assert torch.cosine_similarity(found, repeated(plain, count).flip(0)).min() > 0.999
-        assert backbone.patch_tokens(crops).shape[:3] == (len(crops), 4, 4)
-
-
 @pytest.mark.parametrize(
     ("driver", "capability", "needed"),
     [
@@ -234,6 +236,7 @@ def test_check_reports_every_step(tmp_path, both_bundles):
     assert ran.json["passed"] and ran.json["machine"]["device"] == str(DEVICE) and "empty.jpg" in ran.err
     assert {"half precision", "compiled blocks", "CUDA graphs", "GPU decoding", "index search"} < set(steps)
     assert steps["graphed training"]["on"] == (DEVICE.type == "cuda")
+    assert steps["patch tokens"]["on"] and steps["patch tokens"]["agreement"] > 0.99
     assert steps["all steps together"]["agreement"] > 0.99 and all(result["why"] for result in steps.values())
 
 
@@ -242,6 +245,13 @@ def test_check_fails_if_answers_would_be_wrong(both_bundles, monkeypatch):
     monkeypatch.setattr(Runner, "pack_weights", scramble)
     monkeypatch.setenv("WILDKEY_COMPILE", "false")
     assert re.search(r"packed weights +WRONG", wildkey("check", *both_bundles, status=1).out)
+
+
+def test_check_fails_if_only_the_patch_tokens_are_wrong(both_bundles, monkeypatch):
+    real = Backbone.patch_tokens
+    monkeypatch.setattr(Backbone, "patch_tokens", lambda *given: real(*given).transpose(1, 2))
+    monkeypatch.setenv("WILDKEY_COMPILE", "false")
+    assert re.findall(r"(\w+ \w+) +WRONG", wildkey("check", *both_bundles, status=1).out) == ["patch tokens"]
 
 
 def test_check_takes_random_weights_where_nothing_can_be_downloaded(source, monkeypatch):

@@ -9,8 +9,11 @@ from contextlib import closing
 import psutil
 import pytest
 import torch
+from pyarrow.parquet import read_table
 
 from kit import FUNGI, draw_plot, labelled_photos, save, wait_until, wildkey
+from wildkey.base.settings import Settings
+from wildkey.engine.ray_data import map_ray
 from wildkey.model.storage import open_bundle
 
 ray = pytest.importorskip("ray")
@@ -50,6 +53,23 @@ def test_training_survives_a_killed_worker(tmp_path, cluster, vit, monkeypatch):
     on_ray, alone = (open_bundle(tmp_path / place / "b").references for place in ("ray", "alone"))
     assert killed and on_ray.notes == alone.notes and len(alone.labels) == 240
     assert torch.cosine_similarity(on_ray.means.float(), alone.means.float()).min() > 0.9999
+
+
+def test_embedding_matches_one_process_and_skips_a_bad_photo(tmp_path, cluster, fungi_bundle, monkeypatch):
+    labelled_photos(tmp_path, FUNGI, range(300, 302))
+    (tmp_path / "photos/empty.jpg").touch()
+    monkeypatch.chdir(tmp_path)  # so that the workers must follow relative paths
+    for place, options in (("ray", ("--ray", cluster)), ("alone", ())):
+        monkeypatch.setenv("WILDKEY_CACHE_DIR", str(tmp_path / place))
+        ran = wildkey("embed", "photos", "-b", fungi_bundle, "--out", f"{place}.parquet", *options, status=3)
+        assert "12 vectors" in ran.err and "empty.jpg: the file is empty" in ran.err
+    on_ray, alone = (read_table(f"{place}.parquet").to_pydict() for place in ("ray", "alone"))
+    assert on_ray["filename"] == alone["filename"] and on_ray["photo_id"] == alone["photo_id"]
+    assert torch.cosine_similarity(*(torch.tensor(each["embedding"]) for each in (on_ray, alone))).min() > 0.999
+
+
+def test_no_jobs_need_no_actor(cluster):
+    assert list(map_ray(print, [], Settings(), cluster)) == []
 
 
 def test_a_survey_matches_one_process_and_shares_its_cache(tmp_path, cluster, plants_bundle):

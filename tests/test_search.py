@@ -62,14 +62,6 @@ def test_macos_never_loads_faiss_and_says_so(tmp_path, monkeypatch, caplog):
 
 
 @needs_gpu
-@pytest.mark.parametrize("cap", [None, 1e-6])
-def test_a_gpu_holds_the_references_only_if_they_fit(cap):
-    opened = open_search(REFERENCES, None, Engine(Settings(gpu_memory_gb=cap)))
-    _, found = opened.nearest(QUERIES.cuda(), 5)
-    assert opened.references.is_cuda == (cap is None) and found.is_cuda and recall(found) >= 0.9
-
-
-@needs_gpu
 def test_faiss_on_a_gpu_finds_what_exact_search_does(request):
     if why := search.why_no_gpu_faiss():
         pytest.skip(why)

@@ -4,20 +4,22 @@ import logging
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
 import torch
 from pydantic import BaseModel
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from wildkey.base.errors import InputError, PhotoError
+from wildkey.base.errors import InputError, ModelError, PhotoError
 from wildkey.base.settings import Settings
 from wildkey.base.ticket import Ticket
-from wildkey.engine.decoding import decode_with_pillow
+from wildkey.engine.backbone import Backbone
+from wildkey.engine.decoding import decode_with_pillow, sample_crops
 from wildkey.engine.devices import driver_version
 from wildkey.engine.embedder import BackboneSource, Embedder
 from wildkey.engine.engine import Engine
-from wildkey.engine.graphs import graph_training_step
+from wildkey.engine.graphs import graph_training_step, training_precision
 from wildkey.engine.hub import DownloadError
 from wildkey.engine.networks import load_network
 from wildkey.engine.samples import sample_photos, sample_regions
@@ -28,7 +30,7 @@ from wildkey.engine.tuning import Runner
 from wildkey.engine.weights import BackbonePin, fetch_pinned
 from wildkey.model.info import Task
 from wildkey.model.recipe import load_recipe
-from wildkey.model.storage import bundle_path, open_bundle
+from wildkey.model.storage import WITH_STARTER, bundle_path, open_bundle
 from wildkey.photos.finding import FolderScan
 from wildkey.photos.photo import Photo
 from wildkey.photos.resample import cut
@@ -36,10 +38,11 @@ from wildkey_training.indexes import build_index
 from wildkey_training.projection_network import Members
 from wildkey_training.random_backbones import architecture_of, pin_random_weights
 
-_TASKS: tuple[Task, ...] = ("fungi", "plants")
+_FINAL_OUTPUTS = ("all steps together", "patch tokens")
 _GENERATED_PHOTOS = {"cpu": 2, "cuda": 4}
 _MOST_PHOTOS = 16
 _LEAST_OVERALL_AGREEMENT = 0.98  # the steps' small differences add up, with that of decoding at a reduced size
+_LEAST_PATCH_AGREEMENT = 0.99
 # Generated references and training batches.
 _REFERENCES, _DIMENSIONS, _SPECIES = 10_000, 128, 100
 
@@ -86,8 +89,8 @@ def check_machine(settings: Settings, photo_paths: Sequence[Path]) -> Report:
 
 
 def _is_wrong(result: StepResult) -> bool:
-    """A step that can't run is only left out. But nothing can stand in for all of them together."""
-    return result.fault == "disagreed" or (result.step == "all steps together" and not result.on)
+    """A step that can't run is only left out. But nothing can stand in for a backbone's final outputs."""
+    return result.fault == "disagreed" or (result.fault == "failed" and result.step in _FINAL_OUTPUTS)
 
 
 def _describe(engine: Engine) -> Machine:
@@ -121,8 +124,9 @@ def _read_photos(paths: Sequence[Path], settings: Settings) -> list[Photo]:
 
 
 def _backbone_sources(settings: Settings) -> list[BackboneSource]:
-    """Each once, though both bundles may use it."""
-    folders = {task: bundle_path(task, settings) for task in _TASKS}
+    """Each once, though several bundles may use it."""
+    tasks = [task for task in get_args(Task) if task in WITH_STARTER or getattr(settings, task)]
+    folders = {task: bundle_path(task, settings) for task in tasks}
     bundles = [open_bundle(folder, task) for task, folder in folders.items() if folder != Path("none")]
     return list(
         {pin.fingerprint: (pin, folder) for bundle in bundles for pin, folder in bundle.backbone_sources}.values()
@@ -149,6 +153,22 @@ def _check_backbone(pin: BackbonePin, folder: Path, photos: Sequence[Photo], eng
         return Comparison(least_cosine(ours.output, expected.output), expected.seconds - ours.seconds)
 
     engine.step_log.record(judge("all steps together", pin.id, compare, _LEAST_OVERALL_AGREEMENT))
+    engine.step_log.record(_check_patch_tokens(backbone, plain, photos[0]))
+
+
+def _check_patch_tokens(backbone: Backbone, plain: Runner, photo: Photo) -> StepResult:
+    """Cover reads these in place of an embedding. A crop's whole grid is compared, so their order counts too."""
+    crops, name = sample_crops([photo], backbone.pin.size, decode_with_pillow), backbone.pin.id
+    try:
+        expected = timed(lambda: plain.patch_tokens(crops).flatten(1))
+    except ModelError:
+        return StepResult(step="patch tokens", backbone=name, on=False, why="this backbone has no grid of patches")
+
+    def compare() -> Comparison:
+        ours = timed(lambda: backbone.patch_tokens(crops.to(backbone.device)).flatten(1))
+        return Comparison(least_cosine(ours.output, expected.output), expected.seconds - ours.seconds)
+
+    return judge("patch tokens", name, compare, _LEAST_PATCH_AGREEMENT)
 
 
 def _check_index(engine: Engine, scratch: Path) -> None:
@@ -164,8 +184,7 @@ def _check_index(engine: Engine, scratch: Path) -> None:
 
 def _check_training(engine: Engine) -> None:
     members, batch = sample_training_step(engine.device)
-    in_bf16 = engine.dtype == torch.float16 and torch.cuda.is_bf16_supported(including_emulation=False)
-    with torch.autocast(engine.device.type, torch.bfloat16, enabled=in_bf16, cache_enabled=False):
+    with training_precision(engine):
         graph_training_step(members, batch, engine)
 
 

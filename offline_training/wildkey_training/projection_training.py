@@ -1,15 +1,14 @@
 """Training the fungi paper's ensemble. Each member has its own seed, split and early stop."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 
 import torch
 from torch import Tensor
 
 from wildkey.base.console import track
-from wildkey.engine.devices import current_gpu
 from wildkey.engine.engine import Engine
-from wildkey.engine.graphs import graph_training_step
+from wildkey.engine.graphs import graph_training_step, training_precision
+from wildkey.engine.streams import current_gpu
 from wildkey.model.fit_data import FitData
 from wildkey.model.heads.base import Weights
 from wildkey.model.heads.projection import Projection
@@ -39,20 +38,15 @@ def validation_split(data: FitData, share: float, random: torch.Generator) -> Te
 class _Training:
     def __init__(self, data: FitData, recipe: Projection, randoms: list[torch.Generator], engine: Engine) -> None:
         self._data, self._recipe, self._randoms, self._engine = data, recipe, randoms, engine
-        self.views = views = data.embeddings.views.to(engine.device)
-        has_bf16 = views.is_cpu or torch.cuda.is_bf16_supported(including_emulation=False)
-        self._half = has_bf16 and engine.dtype != torch.float32
-        self._features = views.flatten(0, 1)
+        views = data.embeddings.views.to(engine.device)
+        self._features, self._views_a_photo = views.flatten(0, 1), views.shape[1]
         self._labels = data.photo_classes.repeat_interleave(views.shape[1]).to(views.device)
         self._members = Members(recipe, views.shape[2], data.class_count, randoms).to(views.device)
-
-    def precision(self) -> AbstractContextManager[object]:
-        return torch.autocast(self.views.device.type, torch.bfloat16, enabled=self._half, cache_enabled=False)
 
     def train(self, held: list[Tensor]) -> dict[str, Tensor]:
         """Each member's projection at its best validation loss."""
         recipe, members = self._recipe, self._members
-        observations = self._data.observations.repeat_interleave(self.views.shape[1])
+        observations = self._data.observations.repeat_interleave(self._views_a_photo)
         is_held = [torch.isin(observations, some) for some in held]
         training = [(~mask).nonzero().flatten() for mask in is_held]
         validation = list(self._batches([mask.nonzero().flatten() for mask in is_held])) if len(held[0]) else []
@@ -62,14 +56,14 @@ class _Training:
             members.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
         )
         rows = torch.stack([own[torch.arange(recipe.batch) % len(own)] for own in training])
-        with self.precision():
+        with training_precision(self._engine):
             step_loss = graph_training_step(members, (self._features[rows].float(), self._labels[rows]), self._engine)
         best = {name: weight.detach().clone() for name, weight in members.projection().items()}
         best_loss, waited = torch.full((recipe.members,), torch.inf), torch.zeros(recipe.members)
         for epoch in track(range(epochs), epochs, "Training, at most"):
             for rows in self._batches(training):
                 optimiser.zero_grad()
-                with self.precision():
+                with training_precision(self._engine):
                     loss = step_loss(self._features[rows].float(), self._labels[rows])
                 loss.sum().backward()
                 optimiser.step()
@@ -90,10 +84,10 @@ class _Training:
             own[torch.randperm(len(own), generator=random)][torch.arange(length) % len(own)]
             for own, random in zip(rows, self._randoms, strict=True)
         ]
-        return iter(torch.stack(orders).to(self.views.device).split(size, dim=1))
+        return iter(torch.stack(orders).to(self._engine.device).split(size, dim=1))
 
     @torch.no_grad()
     def _mean_loss(self, batches: list[Tensor]) -> Tensor:
-        with self.precision():
+        with training_precision(self._engine):
             losses = [self._members(self._features[rows].float(), self._labels[rows]) for rows in batches]
         return torch.stack(losses).mean(dim=0).cpu()

@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 from wildkey.base.settings import Settings
-from wildkey.engine.devices import SideStream
 from wildkey.engine.samples import sample_photos, sample_regions
 from wildkey.engine.steps import NEEDS_GPU, StepLog, StepResult
+from wildkey.engine.streams import SideStream
 from wildkey.engine.trials import Comparison, judge, least_cosine
 from wildkey.photos.photo import Photo
 from wildkey.photos.resample import cut, decode_reduction

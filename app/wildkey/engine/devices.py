@@ -2,8 +2,7 @@
 
 import re
 import subprocess
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Sequence
 
 import torch
 
@@ -14,7 +13,6 @@ from wildkey.engine.torch_internals import cpu_computes_in_bf16
 
 _GPU_BYTES_A_PIXEL = 60  # with room left for the backbones
 _DRIVER_FOR_CUDA = {"12": 525, "13": 580}
-_HIGH_PRIORITY = -1  # torch keeps these streams apart from those on which graphs are captured
 
 
 def choose_device(settings: Settings, steps: StepLog) -> torch.device:
@@ -83,6 +81,12 @@ def driver_version() -> str | None:
     return found[0] if found else None
 
 
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return torch.cpu.get_capabilities().get("cpu_name", "")
+
+
 def choose_dtype(device: torch.device, settings: Settings) -> torch.dtype:
     """Half precision wherever the hardware computes in it."""
     if settings.precision == "fp32":
@@ -110,39 +114,3 @@ def gpu_bytes(device: torch.device, settings: Settings) -> int:
     """The card's memory, or the cap on it."""
     total = torch.cuda.get_device_properties(device).total_memory
     return min(total, int(settings.gpu_memory_gb * 1e9)) if settings.gpu_memory_gb else total
-
-
-def current_gpu(device: torch.device) -> AbstractContextManager[object]:
-    """Graphs and streams go to the thread's current GPU, whatever their tensors' device."""
-    return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
-
-
-class SideStream:
-    """A CUDA stream for one kind of work, so that decoding, cutting and the model overlap. On a CPU it does nothing.
-
-    A block of work waits for what its caller has queued, and is finished when the block ends. So any stream may read
-    its results, and its inputs may be freed.
-    """
-
-    def __init__(self, device: torch.device) -> None:
-        self._stream = torch.cuda.Stream(device, priority=_HIGH_PRIORITY) if device.type == "cuda" else None
-
-    def running(self) -> AbstractContextManager[None]:
-        return nullcontext() if self._stream is None else self._running(self._stream)
-
-    def wait_until_idle(self) -> None:
-        """Also for what the caller has queued."""
-        with self.running():
-            pass
-
-    @staticmethod
-    @contextmanager
-    def _running(stream: torch.cuda.Stream) -> Iterator[None]:
-        stream.wait_stream(torch.cuda.current_stream(stream.device))
-        with torch.cuda.device(stream.device), torch.cuda.stream(stream):
-            try:
-                yield
-            finally:
-                finished = torch.cuda.Event(blocking=True)  # the thread sleeps, where a stream's own wait would spin
-                finished.record(stream)
-                finished.synchronize()

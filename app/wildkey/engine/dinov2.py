@@ -20,8 +20,8 @@ from wildkey.engine.vit_layers import (
     NORM_EPSILON,
     Block,
     Weights,
+    frozen,
     layer_norm,
-    owned,
     patch_embedding,
     patch_rows,
     with_timm_names,
@@ -59,10 +59,10 @@ class Dinov2(Network):
         self.embed = patch_embedding(weights)
         class_token, positions = weights["cls_token"], weights["pos_embed"]
         if "reg_token" in weights:  # timm has then added the class token's position to it
-            self.leading = owned(torch.cat([class_token, weights["reg_token"]], dim=1))
+            self.leading = frozen(torch.cat([class_token, weights["reg_token"]], dim=1))
         else:
-            self.leading, positions = owned(class_token + positions[:, :1]), positions[:, 1:]
-        self.positions = owned(_resize_positions(positions, self._side, antialias))
+            self.leading, positions = frozen(class_token + positions[:, :1]), positions[:, 1:]
+        self.positions = frozen(_resize_positions(positions, self._side, antialias))
         depth = 1 + max((int(name.split(".")[1]) for name in weights if name.startswith("blocks.")), default=0)
         self.layers = nn.ModuleList(Block(weights, f"blocks.{number}") for number in range(depth))
         self.norm = layer_norm(weights, "norm")

@@ -18,9 +18,10 @@ from wildkey.engine.batcher import Batcher
 from wildkey.engine.budget import PixelBudget
 from wildkey.engine.cache import EmbeddingCache
 from wildkey.engine.decoding import Decoder
-from wildkey.engine.devices import SideStream, choose_device, choose_dtype, pixel_budget
+from wildkey.engine.devices import choose_device, choose_dtype, pixel_budget
 from wildkey.engine.samples import sample_photos
 from wildkey.engine.steps import StepLog, StepResult
+from wildkey.engine.streams import SideStream
 from wildkey.engine.weights import BackbonePin
 from wildkey.photos.photo import Photo
 

@@ -1,6 +1,8 @@
 """CUDA graphs: many small kernels, recorded once and replayed in one call."""
 
+import gc
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 import torch
@@ -26,6 +28,7 @@ class GraphedForward:
     """Replays a forward pass at the smallest captured batch size that holds the input."""
 
     def __init__(self, forward: Callable[[Tensor], Tensor], largest_input: Tensor) -> None:
+        gc.collect()  # freeing a dropped backbone's graphs in the middle of a capture would spoil it
         self._input = torch.zeros_like(largest_input)
         self._graphs: dict[int, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
         pool, stream = torch.cuda.graph_pool_handle(), torch.cuda.Stream(largest_input.device)
@@ -46,11 +49,18 @@ class GraphedForward:
         return output[: len(crops)].clone()
 
 
+def training_precision(engine: "Engine") -> AbstractContextManager[object]:
+    """bf16 wherever the engine uses half precision and the device has it. Graphs can't keep autocast's cache."""
+    has_bf16 = engine.device.type == "cpu" or torch.cuda.is_bf16_supported(including_emulation=False)
+    enabled = has_bf16 and engine.dtype != torch.float32
+    return torch.autocast(engine.device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
+
+
 def graph_training_step(module: nn.Module, sample: tuple[Tensor, ...], engine: "Engine") -> Loss:
     """What to call in place of `module` while training: its graphs if they give its loss and gradients, or else itself.
 
-    Call this under the autocast that training uses, with `cache_enabled=False`. Every batch must have the shapes of
-    `sample`. The module itself stays eager, for batches of other shapes.
+    Call this under `training_precision`. Every batch must have the shapes of `sample`.
+    The module itself stays eager, for batches of other shapes.
     """
     if engine.device.type != "cuda":
         engine.step_log.record(StepResult(step="graphed training", on=False, why=NEEDS_GPU))

@@ -136,13 +136,19 @@ class OpenClipNetwork(Network):
         return layers["image_intermediates"][-1].permute(0, 2, 3, 1)
 
 
-def load_network(pin: BackbonePin, folder: Path, *, through_library: bool = False) -> Network:
-    """The frozen network, in fp32 on the CPU. DINOv2 and SigLIP use their library only with `through_library`."""
-    loader = {"timm": TimmNetwork, "transformers": TransformersNetwork, "open_clip": OpenClipNetwork}[pin.library]
+def load_network(pin: BackbonePin, folder: Path, *, through_library: bool = False, mapped: bool = False) -> Network:
+    """The frozen network, in fp32 on the CPU. DINOv2 and SigLIP use their library only with `through_library`.
+
+    With `mapped`, their weights stay in their file. That starts sooner, but the file must then never change.
+    """
+    library = {"timm": TimmNetwork, "transformers": TransformersNetwork, "open_clip": OpenClipNetwork}[pin.library]
     try:
-        network = (None if through_library else load_dinov2(pin, folder) or load_siglip(pin, folder)) or loader(
-            pin, folder
-        )
+        network: Network | None = None if through_library else load_dinov2(pin, folder) or load_siglip(pin, folder)
+        if network is None:
+            network = library(pin, folder)
+        elif not mapped:
+            for weight in network.buffers():
+                weight.data = weight.clone()
         return network.float().eval().requires_grad_(False)
     except ModelError:
         raise

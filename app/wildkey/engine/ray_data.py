@@ -4,7 +4,6 @@ import logging
 import os
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -67,8 +66,9 @@ def map_ray(
     actors, needs = _actor_pool(ray.cluster_resources())
     jobs = list(jobs)
     per_task = int(np.clip(len(jobs) // (8 * actors), *_JOBS_PER_TASK))
-    remaining = iter(jobs)
-    tasks = [{"jobs": pickle.dumps(some)} for some in iter(lambda: list(islice(remaining, per_task)), [])]
+    tasks = [{"jobs": pickle.dumps(jobs[start : start + per_task])} for start in range(0, len(jobs), per_task)]
+    if not tasks:  # Ray refuses a pool of no actors
+        return
     results = ray.data.from_items(tasks, override_num_blocks=len(tasks)).map_batches(
         _Actor,
         fn_constructor_args=(make_worker, settings, Path.cwd()),

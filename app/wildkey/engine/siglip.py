@@ -19,8 +19,8 @@ from wildkey.engine.vit_layers import (
     Dense,
     Weights,
     dense,
+    frozen,
     layer_norm,
-    owned,
     patch_embedding,
     patch_rows,
     with_timm_names,
@@ -48,37 +48,30 @@ class AttentionPool(nn.Module):
 
     def __init__(self, weights: Weights) -> None:
         super().__init__()
-        probe, (weight, bias) = (
-            weights["head.probe"],
-            (weights[f"head.attention.in_proj_{part}"] for part in ("weight", "bias")),
-        )
+        probe = weights["head.probe"]
+        weight, bias = weights["head.attention.in_proj_weight"], weights["head.attention.in_proj_bias"]
         width = probe.shape[-1]
-        self.query = owned(functional.linear(probe, weight[:width], bias[:width]).view(1, -1, 1, HEAD_WIDTH))
-        self.keys_and_values, self.project = (
-            Dense(weight[width:], bias[width:]),
-            dense(weights, "head.attention.out_proj"),
-        )
-        self.norm = layer_norm(weights, "head.layernorm")
-        self.widen, self.narrow = dense(weights, "head.mlp.fc1"), dense(weights, "head.mlp.fc2")
+        self.query = frozen(functional.linear(probe, weight[:width], bias[:width]).view(1, -1, 1, HEAD_WIDTH))
+        self.keys_and_values = Dense(weight[width:], bias[width:])
+        self.project, self.norm = dense(weights, "head.attention.out_proj"), layer_norm(weights, "head.layernorm")
+        self.widen, self.narrow = dense(weights, "head.mlp.fc1", "tanh"), dense(weights, "head.mlp.fc2")
 
     def forward(self, tokens: Tensor) -> Tensor:
         """[crops, dimensions] from [crops, patches, dimensions]."""
         keys, values = self.keys_and_values(tokens).unflatten(-1, (2, -1, HEAD_WIDTH)).permute(2, 0, 3, 1, 4).unbind()
         attended = (self.query / HEAD_WIDTH**0.5 @ keys.mT).softmax(dim=-1) @ values
         pooled = self.project(attended.flatten(1))
-        return pooled + self.narrow(functional.gelu(self.widen(self.norm(pooled)), approximate="tanh"))
+        return pooled + self.narrow(self.widen(self.norm(pooled)))
 
 
 class Siglip(Network):
     def __init__(self, weights: Weights) -> None:
         super().__init__()
         self._patch, self.classifier = weights["patch_embed.proj.weight"].shape[-1], None
-        self.embed, self.positions = patch_embedding(weights), owned(weights["pos_embed"])
+        self.embed, self.positions = patch_embedding(weights), frozen(weights["pos_embed"])
         names = [f"blocks.{number}" for number in range(sum(name.endswith("attn.qkv.bias") for name in weights))]
-        unscaled = {
-            f"{name}.ls{part}.gamma": torch.ones(1) for name in names for part in (1, 2)
-        }  # it has no layer scale
-        self.layers = nn.ModuleList(Block({**weights, **unscaled}, name, tanh_gelu=True) for name in names)
+        no_layer_scale = {f"{name}.ls{part}.gamma": torch.ones(1) for name in names for part in (1, 2)}
+        self.layers = nn.ModuleList(Block({**weights, **no_layer_scale}, name, "tanh") for name in names)
         self.norm, self.pool = layer_norm(weights, "norm"), AttentionPool(weights)
 
     def forward(self, pixels: Tensor) -> Tensor:

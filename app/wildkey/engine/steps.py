@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 Step = Literal[
-    "GPU", "half precision", "packed weights", "cuDNN attention", "compiled blocks", "CUDA graphs",
-    "GPU decoding", "index training", "index search", "graphed training", "all steps together",
+    "GPU", "half precision", "packed weights", "OpenBLAS", "cuDNN attention", "compiled blocks", "CUDA graphs",
+    "GPU decoding", "index training", "index search", "graphed training", "all steps together", "patch tokens",
 ]  # fmt: skip
 
 NEEDS_GPU = "it needs a CUDA GPU"

@@ -89,8 +89,10 @@ class NameEncoder:
         import transformers
 
         device = self._engine.device
+        # An overflow in fp16 would be stored in the bundle for good, and a GPU is fast enough without it.
+        dtype = torch.float32 if self._engine.dtype == torch.float16 else self._engine.dtype
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        tower = transformers.SiglipTextModel.from_pretrained(folder, dtype=self._engine.dtype).to(device).eval()
+        tower = transformers.SiglipTextModel.from_pretrained(folder, dtype=dtype).to(device).eval()
         padded = {"padding": "max_length", "max_length": tower.config.max_position_embeddings, "truncation": True}
         return lambda texts: tower(tokenizer(texts, return_tensors="pt", **padded).input_ids.to(device)).pooler_output
 

@@ -5,8 +5,14 @@ from functools import cache
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from wildkey.engine.vit_layers import Dense, Gelu
+
+_FUSED_STEP_OF: dict[Gelu | None, tuple[str, list[float], str]] = {
+    None: ("none", [], ""),
+    "exact": ("gelu", [], "none"),
+    "tanh": ("gelu", [], "tanh"),
+}
 _TYPICAL_ROWS = 2048
 _COMPILED_VARIANTS = 64  # backbones share a block's code, and each compiles it for a few shapes
 
@@ -14,11 +20,11 @@ _COMPILED_VARIANTS = 64  # backbones share a block's code, and each compiles it 
 class PackedLinear(nn.Module):
     """A linear layer on oneDNN, with its weights laid out once instead of at every call."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, *, gelu: bool = False) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None, gelu: Gelu | None = None) -> None:
         super().__init__()
         self.bias = bias
         self._packed = torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)
-        self._then: tuple[str, list[float], str] = ("gelu", [], "none") if gelu else ("none", [], "")
+        self._then = _FUSED_STEP_OF[gelu]
 
     def forward(self, rows: Tensor) -> Tensor:
         return torch.ops.mkldnn._linear_pointwise(rows, self._packed, self.bias, *self._then)
@@ -30,10 +36,10 @@ def why_packing_fails(dtype: torch.dtype) -> str | None:
     numbers = torch.arange(24 * 16).sin().view(24, 16).to(dtype)
     rows, weight, bias = numbers[None, :8], numbers[8:], numbers[0]
     try:
-        packed = PackedLinear(weight, bias, gelu=True)(rows)
+        outputs = [(PackedLinear(weight, bias, gelu)(rows), Dense(weight, bias, gelu)(rows)) for gelu in _FUSED_STEP_OF]
     except (AttributeError, RuntimeError, TypeError) as error:
         return f"this torch's oneDNN calls have changed ({type(error).__name__})"
-    is_same = torch.allclose(packed, functional.gelu(functional.linear(rows, weight, bias)), rtol=0.02, atol=0.02)
+    is_same = all(torch.allclose(packed, plain, rtol=0.02, atol=0.02) for packed, plain in outputs)
     return None if is_same else "this torch's oneDNN calls give other results"
 
 

@@ -26,10 +26,10 @@ class Comparison:
     seconds_saved: float | None = None
 
 
-def timed(work: Callable[[], Tensor]) -> Timed:
+def timed(work: Callable[[], Tensor], *, once: bool = False) -> Timed:
     """The best of a few runs, since the first pays for more than the work. Slow work runs once."""
     times: list[float] = []
-    while len(times) < _MOST_TIMINGS and sum(times) < _SECONDS_FOR_TIMING:
+    while len(times) < (1 if once else _MOST_TIMINGS) and sum(times) < _SECONDS_FOR_TIMING:
         started = time.perf_counter()
         output = work().cpu()  # waits for the GPU
         times.append(time.perf_counter() - started)

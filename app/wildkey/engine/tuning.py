@@ -1,6 +1,7 @@
 """The steps that make a network fast, each kept only if it gives the plain network's embeddings."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -12,11 +13,12 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from wildkey.base.settings import Settings
 from wildkey.engine.graphs import GraphedForward, graph_batches
 from wildkey.engine.network import Network
+from wildkey.engine.openblas import OpenBlasDense, why_no_openblas, without_its_own_threads
 from wildkey.engine.samples import repeated
 from wildkey.engine.steps import NEEDS_GPU, Step, StepLog, StepResult
 from wildkey.engine.torch_internals import PackedLinear, room_to_compile, why_packing_fails
 from wildkey.engine.trials import Comparison, Timed, judge, least_cosine, timed
-from wildkey.engine.vit_layers import Dense
+from wildkey.engine.vit_layers import Dense, Gelu
 from wildkey.engine.weights import BackbonePin
 
 LEAST_AGREEMENT = 0.995  # a cosine between embeddings; bf16 gives 0.999
@@ -31,7 +33,7 @@ class Runner:
     def __init__(self, pin: BackbonePin, network: Network, device: torch.device) -> None:
         self.pin, self.device, self.dtype = pin, device, torch.float32
         self.network = network.to(device)
-        self._attention: Callable[[], AbstractContextManager[object]] = nullcontext
+        self._kernel_choice: Callable[[], AbstractContextManager[object]] = nullcontext
         self._graphs: GraphedForward | None = None
         # As wide as a crop and laid out like one, which lets a CPU take many pixels in one instruction.
         mean, std = (
@@ -43,7 +45,7 @@ class Runner:
         return self._graphs(crops) if self._graphs else self._forward(crops)
 
     def patch_tokens(self, crops: Tensor) -> Tensor:
-        with self._attention():
+        with self._kernel_choice():
             return self.network.patch_tokens(self._normalise(crops))
 
     def use_half_precision(self, dtype: torch.dtype) -> None:
@@ -52,15 +54,15 @@ class Runner:
             self.network.use_plain_attention()
 
     def pack_weights(self) -> None:
-        for name, layer in list(self.network.named_modules()):
-            if isinstance(layer, Dense):
-                self.network.set_submodule(name, PackedLinear(layer.weight, layer.bias, gelu=layer.gelu))
-            elif type(layer) is nn.Linear and layer is not self.network.classifier:
-                self.network.set_submodule(name, packed := PackedLinear(layer.weight, layer.bias))
-                packed.weight = layer.weight  # some libraries' blocks read it directly
+        self._replace_linear_layers(PackedLinear)
+
+    def use_openblas(self) -> None:
+        helpers = ThreadPoolExecutor(torch.get_num_threads())  # its threads end when the network is dropped
+        self._replace_linear_layers(partial(OpenBlasDense, helpers=helpers))
+        self._kernel_choice = without_its_own_threads
 
     def prefer_cudnn_attention(self) -> None:
-        self._attention = lambda: sdpa_kernel(_CUDNN_FIRST, set_priority=True)
+        self._kernel_choice = lambda: sdpa_kernel(_CUDNN_FIRST, set_priority=True)
 
     def compile_blocks(self) -> None:
         """The repeated block is compiled once for all its copies, when it first runs."""
@@ -72,8 +74,16 @@ class Runner:
         crops = torch.empty(shape, dtype=torch.uint8, device=self.device).permute(0, 3, 1, 2)
         self._graphs = GraphedForward(self._forward, crops)
 
+    def _replace_linear_layers(self, faster: Callable[[Tensor, Tensor | None, Gelu | None], nn.Module]) -> None:
+        for name, layer in list(self.network.named_modules()):
+            if isinstance(layer, Dense):
+                self.network.set_submodule(name, faster(layer.weight, layer.bias, layer.gelu))
+            elif type(layer) is nn.Linear and layer is not self.network.classifier:
+                self.network.set_submodule(name, replacement := faster(layer.weight, layer.bias, None))
+                replacement.weight = layer.weight.detach()  # some libraries' blocks read it directly
+
     def _forward(self, crops: Tensor) -> Tensor:
-        with self._attention():
+        with self._kernel_choice():
             return self.network(self._normalise(crops))
 
     def _normalise(self, crops: Tensor) -> Tensor:
@@ -99,6 +109,7 @@ def fast_steps(device: torch.device, dtype: torch.dtype, settings: Settings, lar
     return [
         FastStep("half precision", lambda runner: runner.use_half_precision(dtype), no_half),
         FastStep("packed weights", Runner.pack_weights, _why_not_pack(device, dtype)),
+        FastStep("OpenBLAS", Runner.use_openblas, why_no_openblas(device, dtype)),
         FastStep("cuDNN attention", Runner.prefer_cudnn_attention, no_gpu or no_half, pays_at_once=False),
         # The second batch size compiles for any size, and one crop is a case of its own.
         FastStep("compiled blocks", Runner.compile_blocks, no_compiling, pays_at_once=False, batches=(3, 2, 1)),
@@ -130,9 +141,10 @@ def apply_steps(runner: Runner, steps: Sequence[FastStep]) -> Runner:
 class Tuner:
     """Applies the steps one by one, and compares each outcome with the plain network's on sample crops."""
 
-    def __init__(self, load: Callable[[], Runner], crops: Tensor, largest_batch: int) -> None:
-        self._load, self._crops, self._largest_batch = load, crops, largest_batch
-        self._runner = load()
+    def __init__(self, load: Callable[[], Runner], crops: Tensor, largest_batch: int, *, hurried: bool = False) -> None:
+        """A `hurried` one runs each step only once, so its timings are rough."""
+        self._load, self._crops, self._largest_batch, self._hurried = load, crops, largest_batch, hurried
+        self._runner, self.dropped_a_step = load(), False
         self._plain = self._before = self._latest = self._time()
 
     def tune(self, steps: Sequence[FastStep], log: StepLog) -> Runner:
@@ -148,7 +160,7 @@ class Tuner:
                 self._before = self._latest
             else:  # a step may stop halfway, so none is undone: the network is loaded afresh
                 del self._runner
-                self._runner = apply_steps(self._load(), kept)
+                self._runner, self.dropped_a_step = apply_steps(self._load(), kept), True
         return self._runner
 
     def _try(self, step: FastStep) -> Comparison:
@@ -162,4 +174,5 @@ class Tuner:
         return Comparison(agreement, self._before.seconds - self._latest.seconds)
 
     def _time(self) -> Timed:
-        return timed(lambda: torch.cat([self._runner.embed(part) for part in self._crops.split(self._largest_batch)]))
+        batches = self._crops.split(self._largest_batch)
+        return timed(lambda: torch.cat([self._runner.embed(batch) for batch in batches]), once=self._hurried)

@@ -12,9 +12,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from wildkey.base.errors import ModelError
-from wildkey.base.files import file_sha256 as file_sha256
-from wildkey.engine.hub import cached_folder, download_files
-from wildkey.engine.hub import download as download
+from wildkey.base.files import file_sha256
+from wildkey.engine.hub import cached_folder, download, download_files
+from wildkey.engine.passed_checks import PassedChecks
 
 Library = Literal["timm", "transformers", "open_clip"]
 
@@ -91,11 +91,14 @@ def fetch_pinned(pin: BackbonePin) -> Path:
 
 
 @contextmanager
-def pinned_folder(pin: BackbonePin) -> Iterator[Path]:
-    """The same folder at once, so that loading and hashing overlap. The block raises at its end if a hash differs."""
+def pinned_folder(pin: BackbonePin, passed: PassedChecks | None = None) -> Iterator[Path]:
+    """The same folder at once, so that loading and hashing overlap. The block raises at its end if a hash differs.
+
+    A file that has `passed` before, and hasn't been touched since, isn't hashed again.
+    """
     folder = cached_folder(pin.id, pin.revision, pin.files) or download_files(pin.id, pin.revision, pin.files)
     with ThreadPoolExecutor(1, "wildkey-hash") as pool:
-        checked = pool.submit(_check_hashes, pin, folder)
+        checked = pool.submit(_check_hashes, pin, folder, passed)
         if any(".bin" in name for name in pin.files):  # a pickle isn't opened unchecked
             checked.result()
         try:
@@ -104,13 +107,19 @@ def pinned_folder(pin: BackbonePin) -> Iterator[Path]:
             checked.result()
 
 
-def _check_hashes(pin: BackbonePin, folder: Path) -> None:
+def _check_hashes(pin: BackbonePin, folder: Path, passed: PassedChecks | None) -> None:
     for name, digest in pin.files.items():
+        file = (folder / name).stat()
+        check = digest, file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns
+        if passed is not None and check in passed:
+            continue
         if file_sha256(folder / name) != digest:
             raise ModelError(
                 f"{pin.id}: the cached {name} differs from the one that the bundle was trained with. "
                 "Delete the model from the Hugging Face cache to download it again."
             )
+        if passed is not None:
+            passed.add(check)
 
 
 def _read_config(folder: Path, source: str) -> tuple[Library, dict[str, Any]]:

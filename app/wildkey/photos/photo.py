@@ -54,11 +54,11 @@ class Photo:
             raise PhotoError(name, f"{width} x {height} pixels is too narrow a strip to judge")
 
         self._stored_pixels = pixels
-        self._is_whole_rgb_jpeg = self._shrinks_as_read = False
+        self._is_whole_ycc_jpeg = self._shrinks_as_read = False
         self._undecoded: list[Image.Image] = []  # spares the first decoding a second reading of the header
         if isinstance(picture, JpegImageFile):
             is_whole = data.endswith(_END_OF_JPEG)
-            self._is_whole_rgb_jpeg = is_whole and picture.mode == "RGB"
+            self._is_whole_ycc_jpeg = is_whole and picture.mode == "RGB" and not _stores_rgb(picture)
             self._shrinks_as_read = is_whole and not picture.info.get("progressive")
             self._jpeg_profile: bytes | None = picture.info.get("icc_profile")
             self._undecoded.append(picture)
@@ -134,7 +134,7 @@ class Photo:
 
     def is_plain_jpeg(self) -> bool:
         """Whether it is a whole JPEG in sRGB, which any decoder reads alike."""
-        return self._is_whole_rgb_jpeg and srgb_transform(self._jpeg_profile, "RGB") is None
+        return self._is_whole_ycc_jpeg and srgb_transform(self._jpeg_profile, "RGB") is None
 
     def _load(self, reduction: int, ending: bytes = b"") -> Image.Image:
         try:
@@ -175,6 +175,11 @@ def _open(data: bytes, name: str, limits: Settings) -> Image.Image | Heic:
     if isinstance(picture, Image.Image) and formats.is_raw_tiff(picture):
         raise PhotoError(name, formats.RAW_CAUSE)
     return picture
+
+
+def _stores_rgb(picture: JpegImageFile) -> bool:
+    """Nearly every JPEG stores brightness and colour apart (YCbCr), and a GPU's decoder may take that for granted."""
+    return picture.info.get("adobe_transform") == 0 or bytes(layer[0] for layer in picture.layer) == b"RGB"
 
 
 def _too_many_pixels(name: str, limits: Settings) -> PhotoTooLargeError:

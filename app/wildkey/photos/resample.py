@@ -22,6 +22,7 @@ PREPROCESSING_VERSION = 1
 _REDUCING_GAP = 2
 _SCALES_PER_OCTAVE = 4
 _SLANTED_AT_ONCE = 32
+_MOST_SHRINKING_ON_GPU = 32  # in one step; from about 47 times, the kernel runs out of shared memory
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,13 @@ def _windows(picture: Tensor, starts: Positions, width: int, height: int) -> Ten
 def _resize(pictures: Tensor, width: int, height: int) -> Tensor:
     """Both [pictures, height, width, 3]."""
     batch = pictures.permute(0, 3, 1, 2)
-    batch = batch if batch.is_cpu else batch.float()  # only the CPU has a uint8 kernel
+    if not batch.is_cpu:
+        batch = batch.float()  # only the CPU has a uint8 kernel
+        largest = (
+            min(batch.shape[2], _MOST_SHRINKING_ON_GPU * height),
+            min(batch.shape[3], _MOST_SHRINKING_ON_GPU * width),
+        )
+        batch = batch if largest == batch.shape[2:] else functional.adaptive_avg_pool2d(batch, largest)
     return _to_pictures(functional.interpolate(batch, (height, width), mode="bicubic", antialias=True))
 
 

@@ -19,13 +19,14 @@ def check(
     ] = None,
     fungi: Annotated[Path | None, typer.Option(help="A fungi bundle, or `none`. [default: the starter]")] = None,
     plants: Annotated[Path | None, typer.Option(help="A plants bundle, or `none`. [default: the starter]")] = None,
+    cover: Annotated[Path | None, typer.Option(help="A cover bundle. [default: none]")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
     device: Device = None,
 ) -> None:
     """Run each fast step beside the plain way, and say which are on here. Fails if one gives wrong answers."""
     from wildkey_training.checking import check_machine
 
-    report = check_machine(Settings.read(fungi=fungi, plants=plants, device=device), photos or [])
+    report = check_machine(Settings.read(fungi=fungi, plants=plants, cover=cover, device=device), photos or [])
     typer.echo(report.model_dump_json(indent=1) if as_json else _as_text(report))
     if not report.passed:
         say("Failed: answers from the steps marked WRONG would differ from the plain way's.")
