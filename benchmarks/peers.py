@@ -55,8 +55,10 @@ class Peer:
         self._device, self._dtype = engine.device, engine.dtype if competent else torch.float32
         self._map = ThreadPoolExecutor(16).map if competent else map
         views, is_fungi = bundle.recipe.views, bundle.recipe.task == "fungi"
+        self.is_fungi = is_fungi
+        looks = views.query + ([] if bundle.recipe.names_head else views.if_unsure)  # names take no second look
         self._cuts: list[Callable[[Image.Image], Image.Image]] = (
-            [partial(view, name) for name in views.query + views.if_unsure]
+            [partial(view, name) for name in looks]
             if is_fungi
             else [partial(tile, grid, at) for grid in range(1, 7) for at in range(grid**2)]
         )

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,63 +21,51 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.common import (
     SMALL,
-    generated_folder,
     generated_photo,
     peak_gigabytes,
     print_hardware,
     print_table,
     seconds,
-    train,
 )
-from benchmarks.gpu_speed import FULL_SIZE, TINY
 from benchmarks.peers import Peer
-from tests.kit import WILDKEY, Server
+from benchmarks.stand_ins import FUNGI_RECIPES, WILDKEY, make_bundle, random_backbones
+from tests.kit import Server
 from wildkey import FungiIdentifier, PlotSurveyor, configure_process
 from wildkey.base.settings import Settings
 from wildkey.engine.engine import Engine
 from wildkey.engine.networks import load_network
 from wildkey.engine.weights import fetch_pinned
 from wildkey.model.bundle import Bundle
-from wildkey.model.recipe import load_recipe
 from wildkey.model.storage import open_bundle
-from wildkey_training.examples import Examples
-from wildkey_training.random_backbones import pin_random_weights
 
 BUSY = "wildkey_model_busy_seconds"
 # Work: its cases, as megapixels and photos.
 FUNGI_CASES = [(0.3, 1), (2, 1), (12, 1), (48, 1), (2, 10)]
-CASES = {"paper": FUNGI_CASES, "fast": FUNGI_CASES, "91 tiles": [(9, 1)], "plot": [(0.3, 1), (9, 1), (48, 1)]}
-QUICK_CASES = {"fast": [(2, 1), (12, 1)], "plot": [(9, 1)]}
-
-
-def make_bundle(work: str, backbones: list[str], scratch: Path) -> Path:
-    """Fungi `fast` always takes its extra views here: its worst case, and the same work as its peer's."""
-    is_fungi = work in ("paper", "fast")
-    recipe = load_recipe("fungi", work, backbones) if is_fungi else load_recipe("plants", "default", backbones)
-    changes = {"views": recipe.views.model_copy(update={"sure": 1.0})}
-    if work == "91 tiles":
-        changes["tiling"] = recipe.tiling.model_copy(update={"grids": [1, 2, 3, 4, 5, 6], "closer_grid": None})
-    train(recipe.model_copy(update=changes), Examples.read([generated_folder(scratch / "photos", 4)]), scratch / work)
-    return scratch / work
-
-
-def random_weights(name: str, scratch: Path) -> str:
-    architecture, size = name.split("@")
-    return f"{pin_random_weights(architecture, int(size), scratch)[1]}@{size}"
+CASES = {
+    "paper": FUNGI_CASES,
+    "fast": FUNGI_CASES,
+    "default": [(2, 1), (12, 1)],
+    "91 tiles": [(9, 1)],
+    "plot": [(0.3, 1), (9, 1), (48, 1)],
+}
+QUICK_CASES = {"fast": [(2, 1), (12, 1)], "default": [(2, 1)], "plot": [(9, 1)]}
 
 
 @cache
 def photos_for(work: str, megapixels: float, count: int) -> list[bytes]:
-    return [generated_photo(megapixels, 100 + seed, 4 / 3 if work in ("paper", "fast") else 1) for seed in range(count)]
+    return [generated_photo(megapixels, 100 + seed, 4 / 3 if work in FUNGI_RECIPES else 1) for seed in range(count)]
 
 
 @cache
 def matrix_rate() -> float:
-    """Operations a second in large matrix products, in Wildkey's precision."""
+    """Operations a second in large matrix products, in Wildkey's precision and the fastest library at hand."""
     engine = Engine(Settings())
     side = 8192 if engine.device.type == "cuda" else 2048
     matrix = torch.randn(side, side, device=engine.device).to(engine.dtype)
-    return 2 * side**3 / min(seconds(lambda: torch.nn.functional.linear(matrix, matrix)) for _ in range(12))
+    products = [lambda: torch.nn.functional.linear(matrix, matrix)]
+    if matrix.is_cpu and matrix.dtype == torch.float32:
+        products.append(lambda: matrix.numpy() @ matrix.numpy())
+    return 2 * side**3 / min(seconds(product) for product in products for _ in range(8))
 
 
 def floor_seconds(bundle: Bundle) -> float:
@@ -91,23 +80,26 @@ def floor_seconds(bundle: Bundle) -> float:
 
 def time_peer(folder: Path, competent: bool, cases: list[list[bytes]], repeats: int) -> tuple[list[float], float]:
     peer = Peer(folder, competent=competent)
-    if competent or torch.cuda.is_available():
+    if competent or peer.is_fungi or torch.cuda.is_available():  # beside a plain plot, a first call's cost is nothing
         peer(cases[0])
     return [seconds(lambda photos=photos: peer(photos), repeats) for photos in cases], peak_gigabytes()
 
 
 def time_command(folder: Path, is_fungi: bool, photos: list[bytes]) -> float:
+    """No embedding is cached. The checks that only a machine's first command makes have passed in training."""
     with tempfile.TemporaryDirectory() as scratch:
+        if (passed := Settings().cache_dir / "passed-checks").is_dir():
+            shutil.copytree(passed, Path(scratch, ".cache", passed.name))
         for number, photo in enumerate(photos):
             Path(scratch, f"{number}.jpg").write_bytes(photo)
-        command = [WILDKEY, *(["identify", "--together"] if is_fungi else ["survey"]), scratch, "--bundle", folder]
+        command = [*WILDKEY, *(["identify", "--together"] if is_fungi else ["survey"]), scratch, "--bundle", folder]
         uncached = os.environ | {"WILDKEY_CACHE_DIR": f"{scratch}/.cache"}
         return seconds(lambda: subprocess.run(command, env=uncached, check=True, capture_output=True))
 
 
 def serving(folder: Path) -> Server:
     task = open_bundle(folder).recipe.task
-    return Server(**{"fungi": "none", "plants": "none", task: folder})
+    return Server(command=(*WILDKEY, "serve"), **{"fungi": "none", "plants": "none", task: folder})
 
 
 def latencies(
@@ -178,11 +170,13 @@ def throughputs(work: str, folder: Path, duration: float) -> Iterator[list[objec
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--backbone", action="append", help=f"for all the work (default: {SMALL})")
+    parser.add_argument(
+        "--backbone", action="append", help=f"for all the work (default: {SMALL}, but fungi `default` has its own)"
+    )
     parser.add_argument("--full-size", action="store_true", help="the papers' architectures, with random weights")
     parser.add_argument("--work", action="append", choices=list(CASES))
     parser.add_argument("--tiny", action="store_true", help="a tiny model with random weights, to try this command")
-    parser.add_argument("--quick", action="store_true", help="a few cases, in about three minutes on two cores")
+    parser.add_argument("--quick", action="store_true", help="a few cases, in a few minutes on two cores")
     parser.add_argument("--repeats", type=int, default=3, help="with --quick, a plot runs once")
     parser.add_argument("--duration", type=float, help="seconds of each throughput run (default: 6; 0 with --quick)")
     options = parser.parse_args()
@@ -195,10 +189,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch, bundles, memory = Path(name), {}, []
         for work in options.work or (QUICK_CASES if options.quick else CASES):
-            backbones = options.backbone or [SMALL]
+            backbones = options.backbone or (None if work == "default" else [SMALL])
             if options.full_size or options.tiny:
-                names = TINY if options.tiny else FULL_SIZE["fast" if work == "plot" else work]
-                backbones = [random_weights(each, scratch) for each in names]
+                backbones = random_backbones(work, scratch, tiny=options.tiny)
             bundles[work] = make_bundle(work, backbones, scratch)
         print_table(
             [
