@@ -4,7 +4,7 @@
     python -m benchmarks.project_plots change --records 50000
 
 One generated photo of 9 MP is real. The other labelled plots have its features with noise added, so that setting up
-takes seconds. For `change`, the records are one real answer with other scores, at five visits to each plot.
+takes seconds. For `change`, the records are one real answer with 20 random species, at five visits to each plot.
 """
 
 import argparse
@@ -26,12 +26,13 @@ from wildkey.base.ticket import Ticket
 from wildkey.engine.engine import Engine
 from wildkey.model.storage import open_bundle, starter_path
 from wildkey.photos.photo import Photo
+from wildkey.plots.answer import PlotSpecies
 from wildkey.plots.decision import decide
 from wildkey.plots.model import PlotModel
 from wildkey.plots.options import PlotOptions
 from wildkey.project.changes import Change
 from wildkey.project.cover_labels import LabelEdit, LabelsEdit, edit_labels
-from wildkey.project.cover_model import ProjectCover, usual_start
+from wildkey.project.cover_model import ProjectCover
 from wildkey.project.entries import entry_by_uid
 from wildkey.project.facts import NamedPhoto
 from wildkey.project.intake import Arrival, Intake
@@ -47,7 +48,7 @@ HEADINGS = ["Request", "Median, ms", "Slowest, ms"]
 
 def add_labelled_plots(project: Project, count: int) -> None:
     with Engine(settings := Settings(), cached=True) as engine:
-        cover, chance = ProjectCover(project, usual_start(), engine), random.Random(0)
+        cover, chance = ProjectCover(project, None, engine), random.Random(0)
         real = project.photos.keep(Photo.of(generated_photo(9), settings))
         files = [real, *(real.model_copy(update={"digest": f"{number:064x}"}) for number in range(1, count))]
         arrivals = [
@@ -93,10 +94,11 @@ def plot_record(number: int) -> PlotRecord:
 def add_visits(project: Project, count: int) -> None:
     with Engine(settings := Settings()) as engine:
         model, chance = PlotModel(open_bundle(starter_path("plants")), engine), random.Random(0)
-        answer = model.answer(Photo.of(generated_photo(0.3), settings), PlotOptions(), Ticket())
+        answer = model.answer(Photo.of(generated_photo(0.3), settings), PlotOptions(grids=(1,)), Ticket())
+    species = [PlotSpecies(**vars(taxon), score=0, boxes=[(0, 0, 99, 99)] * 3, area_share=0) for taxon in model.taxa]
 
     def arrival(number: int) -> Arrival:
-        candidates = [each.model_copy(update={"score": chance.random()}) for each in answer.candidates.values()]
+        candidates = [each.model_copy(update={"score": chance.random() ** 3}) for each in chance.sample(species, 20)]
         own = answer.model_copy(update=decide(candidates, answer.map, answer.settings))
         return Arrival(plot_record(number).model_copy(update={"answer": own}), [], [])
 

@@ -258,9 +258,33 @@ def test_the_cover_model_measures_the_other_plots_and_exports_have_the_latest_po
     )
 
 
+def test_the_commands_use_the_projects_points(page, folder, labelled, vit, tmp_path, monkeypatch):
+    def measured(*arguments):
+        (record,) = wildkey("cover", "new.jpg", *arguments, "--format", "json").json
+        return record["answer"]["cover"]
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("WILDKEY_COVER_BACKBONE", vit)
+    save(draw_plot(2, 4, 7), Path("new.jpg"))
+    own = measured("--project", folder)
+    (record,) = page.records(q="new.jpg")
+    assert page.get(f"/records/{record['uid']}")["plot"]["cover"] == own == cover(page, record)[1]["answer"]["cover"]
+    wildkey("train", "cover", folder, "--backbone", vit, "--out", "b")
+    assert measured("-b", "b") == own
+    wildkey("add", "b", folder)
+    assert measured("-b", "b") == own
+
+    wildkey("project", "points", folder, "--out", "points.csv")
+    assert Path("points.csv").read_bytes() == page.request("GET", "/cover/points").content
+    wildkey("train", "cover", "points.csv", "--photos", folder, "--backbone", vit, "--out", "from-table")
+    assert [each["percent"] for each in measured("-b", "from-table")] == pytest.approx(
+        [e["percent"] for e in own], abs=0.1
+    )
+
+
 def test_a_saved_cover_bundle_starts_another_project_whose_points_survive_kill_9(page, labelled, tmp_path):
     zipfile.ZipFile(io.BytesIO(page.request("GET", "/cover/bundle").content)).extractall(tmp_path / "b")
-    arguments = "--fungi", "none", "--plants", "none", "--model", f"b={tmp_path}/b", "--project", tmp_path / "p"
+    arguments = "--fungi", "none", "--plants", "none", "--cover", tmp_path / "b", "--project", tmp_path / "p"
     with Server(*arguments) as server:
         own = Page(server)
         record = own.plot(2, 4, 1)

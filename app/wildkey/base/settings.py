@@ -15,6 +15,7 @@ class Settings(BaseSettings):
     fungi: Path | None = None
     plants: Path | None = None
     cover: Path | None = None
+    cover_backbone: str | None = None  # for a project that starts its own cover model
     cache_dir: Path = Field(default_factory=lambda: Path.home() / ".cache" / "wildkey")
     cutoff: float = Field(0.8, ge=0, le=1)
 

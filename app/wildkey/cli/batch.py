@@ -11,10 +11,11 @@ from wildkey.model.bundle import Bundle
 from wildkey.model.info import Task
 from wildkey.model.storage import bundle_path, open_bundle
 from wildkey.project.answering import Answerer, waiting_records
+from wildkey.project.cover_model import ProjectCover, has_points
 from wildkey.project.facts import KIND_OF
 from wildkey.project.intake import Intake
 from wildkey.project.learning import bundle_in_use
-from wildkey.project.store import Project
+from wildkey.project.store import Project, is_project
 from wildkey.records.exports.output import Output
 from wildkey.records.jobs import Jobs
 from wildkey.records.record import Record, user_columns
@@ -36,10 +37,7 @@ def answer_and_write(
     blend: bool = False,
     project: Path | None = None,
 ) -> None:
-    folder = bundle_path(task, settings)
-    if project and (own := bundle_in_use(project, folder)) != folder:
-        say(f"Using the model that this project has taught, {(folder := own)}.")
-    bundle = open_bundle(folder, task)
+    bundle = _bundle_for(task, settings, project)
     if bundle.manifest.demonstration:
         say(f"Using a demonstration model that knows only {len(bundle.taxa):,} species. Name your own with --bundle.")
     if species is not None:
@@ -67,9 +65,24 @@ def answer_and_write(
         records = tallied(intake.keeping(jobs.jobs, records) if intake else records)
         output.write(blend_visits(records) if blend else records, user_columns(job.record for job in jobs.jobs))
         if intake:
-            answer_in_terminal(intake.project, bundle, engine, again=False)
-            say(intake.summary())
+            if task != "cover":
+                answer_in_terminal(intake.project, bundle, engine, again=False)
+            say(intake.summary(len(problems) + len(jobs.ignored)))
     finish(f"Answered {answered} of {counted(len(jobs.jobs), noun)}.", problems)
+
+
+def _bundle_for(task: Task, settings: Settings, project: Path | None) -> Bundle:
+    """The chosen one, with what the project has taught it."""
+    if task == "cover" and project and is_project(project) and has_points(opened := Project(project)):
+        start = open_bundle(settings.cover, task) if settings.cover else None
+        with Engine(settings, cached=True) as engine:
+            if taught := ProjectCover(opened, start, engine).fitted(track):
+                say("Using the cover model that this project's points have taught.")
+                return taught
+    folder = bundle_path(task, settings)
+    if project and (own := bundle_in_use(project, folder)) != folder:
+        say(f"Using the model that this project has taught, {(folder := own)}.")
+    return open_bundle(folder, task)
 
 
 def answer_in_terminal(project: Project, bundle: Bundle, engine: Engine, *, again: bool) -> int:

@@ -125,36 +125,35 @@ def answer(
     device: Device = None,
 ) -> None:
     """Have a model answer the unchecked records again, and the project's cover model measure its plots."""
+    from wildkey.base.settings import Settings
     from wildkey.cli.batch import answer_in_terminal
     from wildkey.engine.engine import Engine
     from wildkey.model.storage import bundle_path, open_bundle, starter_path
-    from wildkey.project.cover_model import ProjectCover, usual_start
+    from wildkey.project.cover_model import ProjectCover, has_points
     from wildkey.project.facts import TASK_OF
     from wildkey.project.gallery import kinds_held
     from wildkey.project.learning import bundle_in_use
-    from wildkey.project.points import labelled_records
     from wildkey.project.store import Project
-    from wildkey.service.settings import ServiceSettings
 
-    project, settings = Project(folder), ServiceSettings.read(device=device)
+    project, settings = Project(folder), Settings.read(device=device)
     with project.reading() as database:
-        tasks, has_points = [TASK_OF[kind] for kind in kinds_held(database)], bool(labelled_records(database))
+        tasks = [TASK_OF[kind] for kind in kinds_held(database)]
     if settings.cover and "plants" in tasks:
         tasks.append("cover")
     bases = [bundle] if bundle else [bundle_path(task, settings) for task in tasks]
-    bundles = [open_bundle(bundle_in_use(folder, base)) for base in bases]
-    if has_points and not (bundle or settings.cover):
-        bundles.append(usual_start(settings.cover_backbone))
     with Engine(settings, cached=True) as engine:
-        for opened in bundles:
+        cover = None
+        for opened in (open_bundle(bundle_in_use(folder, base)) for base in bases):
             if opened.recipe.task == "cover":
-                count = ProjectCover(project, opened, engine).measure_due(track)
-                say(f"The cover model measured {counted(count, 'plot')}.")
+                cover = opened
                 continue
             # A starter that nobody chose must not replace another model's answers.
             is_chosen = bundle is not None or opened.folder != starter_path(opened.recipe.task)
             count = answer_in_terminal(project, opened, engine, again=is_chosen)
             say(f"The model {opened.info.name} answered {counted(count, 'record')}.")
+        if cover or (bundle is None and has_points(project)):
+            count = ProjectCover(project, cover, engine).measure_due(track)
+            say(f"The cover model measured {counted(count, 'plot')}.")
 
 
 @app.command()

@@ -55,9 +55,11 @@ class Labelling:
 
 
 class ProjectCover:
-    """`start` may be a bundle with no points. With a cached engine, no photo passes the backbone twice."""
+    """Without a `start`, it starts from no points. With a cached engine, no photo passes the backbone twice."""
 
-    def __init__(self, project: Project, start: Bundle, engine: Engine) -> None:
+    def __init__(self, project: Project, start: Bundle | None, engine: Engine) -> None:
+        backbone = engine.settings.cover_backbone
+        start = start or blank_bundle(load_recipe("cover", "default", [backbone] if backbone else None))
         self.project, self.start, self._engine = project, start, engine
         self._reader = GridReader(start, engine)
         self._fitted: tuple[str, Bundle | None] = ("", None)
@@ -154,18 +156,16 @@ class ProjectCover:
         return replace(bundle, version=version)
 
 
-def usual_start(backbone: str | None = None) -> Bundle:
-    """For a project that starts from no cover bundle."""
-    return blank_bundle(load_recipe("cover", "default", [backbone] if backbone else None))
-
-
-def project_bundle(project: Project, engine: Engine, track: Track, start: Bundle | None = None) -> Bundle:
-    """The project's cover model, ready to be saved under any name."""
-    with project.reading() as database:
-        has_points = bool(labelled_records(database))
-    if not has_points or (bundle := ProjectCover(project, start or usual_start(), engine).fitted(track)) is None:
+def project_bundle(project: Project, start: Bundle, engine: Engine, track: Track) -> Bundle:
+    """The project's cover model, to be saved under the name of `start`."""
+    if not has_points(project) or (bundle := ProjectCover(project, start, engine).fitted(track)) is None:
         raise InputError(NO_POINTS)
-    return bundle.with_manifest(name="")
+    return bundle.with_manifest(name=start.manifest.name)
+
+
+def has_points(project: Project) -> bool:
+    with project.reading() as database:
+        return bool(labelled_records(database))
 
 
 def plots_behind(database: Connection, version: str, among: Collection[int] | None = None) -> list[int]:

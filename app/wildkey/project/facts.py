@@ -62,7 +62,7 @@ class Origin(BaseModel):
     photos: list[NamedPhoto] = []
     filenames: list[str] = []  # of a saved run whose photos are unknown
     errors: list[str] = []
-    columns: dict[str, str] = {}
+    columns: dict[str, str] = Field(default_factory=dict)
     date: str | None = None
     place: Place | None = None
     corners: list[Point] | None = None
@@ -121,10 +121,10 @@ class Choices(BaseModel):
     corners: list[Point] | None = None  # empty for the whole photo
     threshold: float | None = None
     # These topics have a decision for each subject.
-    species: dict[str, SpeciesChoice] = {}
-    abundance: dict[str, GivenAbundance] = {}
-    marks: dict[str, NamedMark] = {}
-    points: dict[str, PointLabel] = {}
+    species: dict[str, SpeciesChoice] = Field(default_factory=dict)
+    abundance: dict[str, GivenAbundance] = Field(default_factory=dict)
+    marks: dict[str, NamedMark] = Field(default_factory=dict)
+    points: dict[str, PointLabel] = Field(default_factory=dict)
 
 
 def now() -> str:

@@ -9,7 +9,7 @@ from wildkey.model.bundle import Bundle
 from wildkey.model.info import Task
 from wildkey.model.loaded import LoadedModel
 from wildkey.project.answering import Answerer
-from wildkey.project.cover_model import ProjectCover, usual_start
+from wildkey.project.cover_model import ProjectCover
 from wildkey.project.names import NameIndex
 from wildkey.project.points import labelled_records
 from wildkey.project.store import Project
@@ -19,11 +19,11 @@ from wildkey.taxonomy.taxa import Taxa
 
 
 class ProjectModels:
-    def __init__(self, project: Project, models: ServedModels, engine: Engine, cover_backbone: str | None) -> None:
+    def __init__(self, project: Project, models: ServedModels, engine: Engine) -> None:
         self.project, self._models, self._engine = project, models, engine
         self._answerers: WeakKeyDictionary[LoadedModel, Answerer] = WeakKeyDictionary()
         self._indexes: WeakKeyDictionary[LoadedModel, NameIndex] = WeakKeyDictionary()
-        self._cover_backbone, self._choosing_cover = cover_backbone, threading.Lock()
+        self._choosing_cover = threading.Lock()
         self._cover: ProjectCover | None = None
         self._cover_start: Bundle | None = None
 
@@ -52,8 +52,7 @@ class ProjectModels:
         start = served.model.bundle if (served := self.served("cover")) else None
         with self._choosing_cover:
             if self._cover is None or self._cover_start is not start:
-                bundle = start or usual_start(self._cover_backbone)
-                self._cover, self._cover_start = ProjectCover(self.project, bundle, self.engine), start
+                self._cover, self._cover_start = ProjectCover(self.project, start, self.engine), start
             return self._cover
 
     def measure_labelled_plots(self, plot_keys: Collection[str | None] | None = None) -> None:

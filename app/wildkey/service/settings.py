@@ -30,7 +30,6 @@ class ServiceSettings(Settings):
     workers: int = Field(1, ge=1, le=MAX_WORKERS)
     models: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_at_commas)] = ()
     project: Path | None = None
-    cover_backbone: str | None = None  # for a project that starts its own cover model
 
     api_key: SecretStr | None = None
     keys_file: Path | None = None

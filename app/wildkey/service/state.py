@@ -38,7 +38,7 @@ class Service:
         project = Project(settings.project) if settings.project else None
         self.engine = worker_engine(settings, ledger)
         self.models = ServedModels(settings, self.engine)
-        self.project = ProjectModels(project, self.models, self.engine, settings.cover_backbone) if project else None
+        self.project = ProjectModels(project, self.models, self.engine) if project else None
         self.photo_readers = threading.Semaphore(_PHOTOS_READ_AT_ONCE)
         self.metrics = Metrics(ledger, self.engine.batcher)
         self.threads = ThreadPoolExecutor(_THREADS_A_PLACE * settings.max_requests, "wildkey-request")

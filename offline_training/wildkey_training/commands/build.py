@@ -1,6 +1,7 @@
 """The commands that make or grow a bundle."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -144,14 +145,19 @@ def _train_cover(
     """`about` holds fields of the manifest."""
     from wildkey.cover.fitting import blank_bundle
     from wildkey.model.saving import save_bundle
+    from wildkey.project.cover_model import project_bundle
+    from wildkey.project.store import Project, is_project
     from wildkey_training import cover_training as cover
     from wildkey_training.report import wrote
 
-    jobs = cover.read_points(data, tables)
-    bundle = cover.with_scale_of(blank_bundle(recipe), jobs).with_manifest(**about)
+    jobs = None if len(data) == 1 and is_project(data[0]) else cover.read_points(data, tables)
+    bundle, problems = blank_bundle(recipe).with_manifest(**about), list[str]()
     _say_licences(bundle)
     with offline_trainer(device) as trainer:
-        bundle, problems = cover.learn_points(bundle, jobs, trainer.engine, ray)
+        if jobs is None:
+            bundle = project_bundle(Project(data[0]), bundle, trainer.engine, track)
+        else:
+            bundle, problems = cover.learn_points(cover.with_scale_of(bundle, jobs), jobs, trainer.engine, ray)
     bundle = save_bundle(bundle, out, replace=replace)
     _say(cover.report(bundle))
     finish(wrote(bundle), problems)
@@ -167,7 +173,8 @@ def _add_project(
 ) -> None:
     from wildkey.cli.batch import answer_in_terminal
     from wildkey.model.saving import revise_bundle
-    from wildkey.model.storage import open_bundle
+    from wildkey.model.storage import open_bundle, read_manifest
+    from wildkey.project.cover_model import project_bundle
     from wildkey.project.learning import note_saved, teach
     from wildkey.project.store import Project
     from wildkey.project.teaching import NothingToLearnError, Teacher
@@ -175,6 +182,10 @@ def _add_project(
 
     project, problems = Project(project_folder), list[str]()
     with offline_trainer(device) as trainer:
+        if read_manifest(folder)[0].recipe.task == "cover":
+            _refuse_for_cover(thumbnails=thumbnails)
+            with_points = partial(project_bundle, project, engine=trainer.engine, track=track)
+            return finish(wrote(revise_bundle(folder, with_points, out, replace=replace)))
         teacher = Teacher(project, trainer.engine, track, thumbnails, trainer)
         try:
             bundle = revise_bundle(folder, lambda before: teach(teacher, before, ""), out, replace=replace)
