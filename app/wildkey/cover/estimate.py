@@ -12,13 +12,21 @@ from wildkey.base.errors import ModelError, TooLargeError
 from wildkey.cover.answer import MOST_LABELS, CoverAnswer, CoverMap, CoverSettings, LabelCover, kind_of
 from wildkey.cover.fitting import clicks_set_percentages
 from wildkey.cover.grid import PatchGrid
-from wildkey.cover.intervals import likely_shifts, log_odds_of, looks_random, shift_scale
+from wildkey.cover.intervals import (
+    Share,
+    corrected_share,
+    log_odds_of,
+    looks_random,
+    map_doubt,
+    plain_share,
+    standard_error,
+)
 from wildkey.cover.points import LabelledPoint, label_key
 from wildkey.model.bundle import Bundle
 from wildkey.model.points import Taught
 
 # A label that the model lacks is as likely everywhere, and the photo's own points alone say how likely.
-_UNKNOWN_LOG_ODDS, _UNKNOWN_SCALE = -4.0, 10.0
+_UNKNOWN_LOG_ODDS, _UNKNOWN_ERROR = -4.0, 1.0
 _MEND_PATCHES, _MEND_COLOUR = 2.5, 0.6  # how far, and into how unlike a colour, a click repaints the map
 _DECIMALS = 2
 
@@ -46,26 +54,20 @@ def cover_answer(bundle: Bundle, grid: PatchGrid, points: Sequence[LabelledPoint
     logits = logit_map(bundle, grid)
     points = _with_kinds(grid.inside(list(learned) if points is None else points), grid, logits)
     names, number = _labels(bundle, points)
-    random, added = [point for point in points if point.random], len(names) - len(bundle.taxa)
+    random = [point for point in points if point.random]
     at_points = logits[*grid.cells_of(random).T]
     for at, point in enumerate(random):  # the model's view of a point that it has learned would flatter it
-        if point in learned:
-            at_points[at] = learned[point]
+        at_points[at] = learned.get(point, at_points[at])
     hits = one_hot(torch.tensor([number[point.label] for point in random], dtype=torch.long), len(names)).float()
-    log_odds, at_points = (pad(log_odds_of(each), (0, added), value=_UNKNOWN_LOG_ODDS) for each in (logits, at_points))
-    scales = shift_scale(taught.weights.information, taught.weights.spread).tolist() + [_UNKNOWN_SCALE] * added
-    shifts = torch.stack([likely_shifts(*each) for each in zip(scales, at_points.T, hits.T, strict=True)])
-
-    cells = (log_odds + shifts[:, 1])[..., : len(bundle.taxa)].argmax(dim=2)
-    low, middle, high = (100 * (log_odds + shift).sigmoid_().mean(dim=(0, 1)) for shift in shifts.T)
-    percents = 100 * middle / middle.sum()
+    shares, cells = _shares(bundle, logits, at_points, hits)
     # A label that is nowhere on top, and under no point, may well be absent.
-    is_seen = cells.flatten().bincount(minlength=len(names)) + hits.sum(dim=0) > 0
-    figures = torch.stack([percents, low.minimum(percents) * is_seen, high.maximum(percents)], dim=1)
+    is_seen = (cells.flatten().bincount(minlength=len(names)) + hits.sum(dim=0) > 0).tolist()
+    total = sum(share.value for share in shares)
+    cover = [_label_cover(*each, total) for each in zip(names, shares, is_seen, strict=True)]
     _mend(cells, grid, [point for point in points if not point.random], number)
-    order = percents.argsort(descending=True, stable=True)
+    order = torch.tensor([each.percent for each in cover]).argsort(descending=True, stable=True)
     return CoverAnswer(
-        cover=[_label_cover(names[label], *figures[label].tolist()) for label in order.tolist()],
+        cover=[cover[label] for label in order.tolist()],
         taken=grid.taken,
         width=grid.size[0],
         height=grid.size[1],
@@ -81,6 +83,23 @@ def cover_answer(bundle: Bundle, grid: PatchGrid, points: Sequence[LabelledPoint
         notice=_notice(bundle),
         model=bundle.info,
     )
+
+
+def _shares(bundle: Bundle, logits: Tensor, at_points: Tensor, hits: Tensor) -> tuple[list[Share], Tensor]:
+    """Each label's share, and the label on top in each cell [rows, columns], from `logits` [rows, columns, labels].
+
+    The photo's own random points have the logits `at_points`, and the true labels `hits` [points, these and more].
+    """
+    weights, recipe, probabilities = taught_of(bundle).weights, bundle.recipe.cover_recipe, logits.softmax(dim=2)
+    doubts = map_doubt(probabilities, recipe)
+    errors = standard_error(doubts, weights.spread, int(weights.counted.sum()), recipe)
+    if not len(hits):
+        return list(map(plain_share, probabilities.mean(dim=(0, 1)).tolist(), errors.tolist())), logits.argmax(dim=2)
+    known, added = logits.shape[2], (0, hits.shape[1] - logits.shape[2])
+    log_odds, at_points = (pad(log_odds_of(each), added, value=_UNKNOWN_LOG_ODDS) for each in (logits, at_points))
+    doubts, errors = pad(doubts, added), pad(errors, added, value=_UNKNOWN_ERROR)
+    shares = list(map(corrected_share, log_odds.unbind(2), at_points.T, hits.T, doubts.tolist(), errors.tolist()))
+    return shares, (log_odds + torch.tensor([share.shift for share in shares]))[..., :known].argmax(dim=2)
 
 
 def _learned_in(bundle: Bundle, digest: str) -> dict[LabelledPoint, Tensor]:
@@ -130,8 +149,11 @@ def _mend(cells: Tensor, grid: PatchGrid, clicks: Sequence[LabelledPoint], numbe
             cells[rows, columns] = around.masked_fill((apart + unlike <= 1) & (around == wrong), number[click.label])
 
 
-def _label_cover(label: str, percent: float, low: float, high: float) -> LabelCover:
-    percent, low, high = (round(figure, _DECIMALS) for figure in (percent, low, high))
+def _label_cover(label: str, share: Share, is_seen: bool, total: float) -> LabelCover:
+    """Each share is corrected by itself, so their `total` may be a little off 1."""
+    value = share.value / total
+    figures = (value, min(share.low, value) if is_seen else 0.0, max(share.high, value))
+    percent, low, high = (round(100 * figure, _DECIMALS) for figure in figures)
     return LabelCover(label=label, percent=percent, low=low, high=high, kind=kind_of(label))
 
 

@@ -27,7 +27,6 @@ MOST_POINTS = 200_000
 _FOLDS = 5
 _MOST_COEFFICIENT_INPUTS = 2_000_000  # points times labels; more would only slow the fit of so few numbers
 _SHARE_STEPS = 100
-_LEAST_INFORMATION = 0.25  # that of one point at even odds
 
 
 def blank_bundle(recipe: Recipe) -> Bundle:
@@ -101,19 +100,16 @@ def _fit(photos: Sequence[PhotoPoints], labels: Tensor, label_count: int, recipe
     held_out = logits_of(terms_of(scores.without_fold, features[:, -COLOURS:]), coefficients)[counted].softmax(dim=1)
     hits = one_hot(labels[counted], label_count).float()
     spread = photo_spread(held_out, hits, photo_of[counted], recipe.usual_spread)
-    doubts = held_out * (1 - held_out)
-    information, doubt, shift = doubts.sum(dim=0) + _LEAST_INFORMATION, doubts.mean(dim=0), torch.zeros(label_count)
+    doubt = (held_out * (1 - held_out) + (hits - held_out).square()).mean(dim=0) / 2  # as stated, and as found
+    shift = torch.zeros(label_count)
     if from_clicks:
         everywhere = torch.cat([photo.unlabelled for photo in photos]).float() @ weight + bias
         shift = _shift_to_true_shares(everywhere, hits.mean(dim=0))
         probabilities = (everywhere + shift).softmax(dim=1)
-        doubt, spread = (
-            (probabilities * (1 - probabilities)).mean(dim=0),
-            spread.hypot(torch.tensor(recipe.clicks_spread)),
-        )
+        doubt = (probabilities * (1 - probabilities)).mean(dim=0)
+        spread = spread.hypot(torch.tensor(recipe.clicks_spread))
     accuracy = (held_out.argmax(dim=1) == labels[counted]).float().mean()
-    left_out = logits_of(terms, coefficients) + shift
-    return CoverWeights(weight, bias + shift, left_out, information, spread, doubt, accuracy)
+    return CoverWeights(weight, bias + shift, logits_of(terms, coefficients) + shift, counted, spread, doubt, accuracy)
 
 
 def _at_most(points: Tensor, count: int) -> Tensor:

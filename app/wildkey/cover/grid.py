@@ -23,7 +23,7 @@ from wildkey.photos.regions import Region
 
 COLOURS = 3  # the last dimensions of a feature
 
-_REACH = 2  # in patches, to each side
+_REACH = 3  # in patches, to each side
 _BRIGHTNESS_IN_BLEND = 0.3  # beside hue, since a shadow doesn't end a leaf
 _CHROMA_SCALE, _BLACK_LEVEL = 5.0, 0.1
 _UNLABELLED_PLACES = 512

@@ -1,29 +1,62 @@
-"""How far off a percentage may be.
+"""How far off a percentage may be, and what a photo's own random points tell about it.
 
-In each photo, a label's true log-odds differ from the model's by an unknown shift. The shift has two parts: the
-model's own error, which more points reduce, and the photo's difference from the others, its spread. A photo's own
-random points tell about its shift, and so correct its percentages.
+Both follow from a label's doubt: the mean of p(1 - p) over the frame, where p is the label's probability. If the
+log-odds shift by a little, the cover changes by that much times the doubt.
 """
 
-import numpy as np
+import math
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
-INTERVAL = (0.05, 0.95)
+from wildkey.model.points import CoverRecipe
 
-_LOG_ODDS_LIMIT = 12.0
+CONFIDENCE = 0.9
+
+_LOG_ODDS_LIMIT, _LOG_ODDS_BINS = 12.0, 481
 _SHIFTS = torch.linspace(-20, 20, 2001)
-_TAIL_DEGREES = 4  # of Student's t, whose long tails let a photo's own points overrule the model
+_NORMAL_REACH = 1.645  # standard errors
+_CHANCE_OF_BLUNDER = 0.03  # that the model is simply wrong in a photo. It lets the photo's own points overrule it.
 _SPREAD_STEPS = torch.linspace(-3, 4, 57)  # the spreads that are tried, as logarithms of multiples of the expected one
-_SPREAD_DOUBT, _LABEL_DOUBT = 0.6, 0.3  # in such logarithms: about all labels together, and about each beside them
-_POINTS_AT_ONCE = 2048
+_SPREAD_DOUBT, _LABEL_DOUBT = 0.5, 0.3  # in such logarithms: about all labels together, and about each beside them
 _LEAST_SHARE = 1e-4
 _CLEARLY_NOT_RANDOM = 12.0  # a G statistic that a label of random points passes once in 2,000 times at most
+
+
+class Share(NamedTuple):
+    """Of the frame, from 0 to 1."""
+
+    value: float
+    low: float
+    high: float
+    shift: float = 0.0  # what the photo's own points add to the log-odds
 
 
 def log_odds_of(logits: Tensor) -> Tensor:
     """Each label against the rest, [..., labels]."""
     return logits.softmax(dim=-1).logit().clamp(-_LOG_ODDS_LIMIT, _LOG_ODDS_LIMIT)
+
+
+def standard_error(doubt: Tensor, spread: Tensor, points: int, recipe: CoverRecipe) -> Tensor:
+    """Of each label's share of a photo, [labels], for a model whose percentages come from so many `points`.
+
+    The model's own error is the same in every photo, and more points reduce it. The photo's difference stays.
+    """
+    return (doubt / points + recipe.unseen_mistakes / points**2 + (spread * doubt).square()).sqrt()
+
+
+def map_doubt(probabilities: Tensor, recipe: CoverRecipe) -> Tensor:
+    """Each label's doubt [labels], from a map [rows, columns, labels].
+
+    Points that happened to miss the edges make a model too sure of them, so the edges' length sets a floor.
+    """
+    cells, length = probabilities.argmax(dim=2), torch.zeros(probabilities.shape[2])
+    for one, other in ((cells[1:], cells[:-1]), (cells[:, 1:], cells[:, :-1])):
+        length += torch.cat([one[one != other], other[one != other]]).bincount(minlength=len(length))
+    floor = recipe.edge_doubt * recipe.cells_per_patch * length / cells.numel()
+    return (probabilities * (1 - probabilities)).mean(dim=(0, 1)).maximum(floor)
 
 
 def photo_spread(probabilities: Tensor, hits: Tensor, photos: Tensor, usual: float) -> Tensor:
@@ -41,34 +74,47 @@ def photo_spread(probabilities: Tensor, hits: Tensor, photos: Tensor, usual: flo
     def likeliest(expected: Tensor, doubt: float, *, pooled: bool) -> Tensor:
         variances = noise + (information * expected * _SPREAD_STEPS.exp()[:, None, None]).square()
         fit = -(misses.square() / variances + variances.log()).sum(dim=1) / 2  # [spreads, labels]
-        fit = fit.mean(dim=1, keepdim=True) if pooled else fit  # the mean, since one label's miss is another's too
+        fit = fit.sum(dim=1, keepdim=True) / 2 if pooled else fit  # half, since one label's miss is another's too
         shares = (fit - (_SPREAD_STEPS[:, None] / doubt).square() / 2).softmax(dim=0)
         return expected * (_SPREAD_STEPS @ shares).exp()
 
     return likeliest(likeliest(torch.tensor(usual), _SPREAD_DOUBT, pooled=True), _LABEL_DOUBT, pooled=False)
 
 
-def shift_scale(information: Tensor, spread: Tensor) -> Tensor:
-    """The size [labels] of a photo's shift."""
-    return (1 / information + spread.square()).sqrt()
+def plain_share(value: float, error: float) -> Share:
+    """For a photo with no random points of its own."""
+    reach = _NORMAL_REACH * error
+    return Share(value, max(0.0, value - reach), min(1.0, value + reach))
 
 
-def likely_shifts(scale: float, log_odds: Tensor, hits: Tensor) -> Tensor:
-    """The interval's lower end, the median and the upper end [3] of one label's shift.
+def corrected_share(log_odds: Tensor, at_points: Tensor, hits: Tensor, doubt: float, error: float) -> Share:
+    """One label's share, from its `log_odds` [cells] and standard `error`, and the photo's own random points.
 
-    `log_odds` and `hits` [points] are the model's view and the truth at the photo's own random points, if it has any.
+    `at_points` are the log-odds there and `hits` the truth, both [points]. The map's log-odds are shifted by what is
+    likeliest, given both the model and the points. So the correction is as local as the map's doubt.
     """
-    prior = -(_TAIL_DEGREES + 1) / 2 * torch.log1p((_SHIFTS / scale).square() / _TAIL_DEGREES)
-    fit = hits.sum() * _SHIFTS
-    for part in log_odds.split(_POINTS_AT_ONCE):
-        fit -= torch.nn.functional.softplus(part + _SHIFTS[:, None]).sum(dim=1)
+    bins = torch.linspace(-_LOG_ODDS_LIMIT, _LOG_ODDS_LIMIT, _LOG_ODDS_BINS)
+    in_map, in_points = (_histogram(each) for each in (log_odds.flatten(), at_points))
+    probabilities = (shifted := _SHIFTS[:, None] + bins).sigmoid()  # [shifts, bins]
+    shares, doubts = (each @ in_map / in_map.sum() for each in (probabilities, probabilities * (1 - probabilities)))
+    distance = (shares - shares[unshifted := len(_SHIFTS) // 2]) / error
+    prior = ((-distance.square() / 2).exp() / (error * math.sqrt(2 * math.pi)) + _CHANCE_OF_BLUNDER).log()
+    fit = hits.sum() * _SHIFTS - softplus(shifted) @ in_points
+
     # Where the points disagree with the map more often than it expects, they pin the shift down less.
-    probabilities = (log_odds + _SHIFTS[(prior + fit).argmax()]).sigmoid()
-    dispersion = ((hits - probabilities).square().sum() + 1) / ((probabilities * (1 - probabilities)).sum() + 1)
-    shares = (prior + fit / dispersion.clamp(min=1)).softmax(dim=0)
-    below = shares.cumsum(dim=0) - shares / 2
-    wanted = torch.tensor([INTERVAL[0], 0.5, INTERVAL[1]])
-    return torch.from_numpy(np.interp(wanted, below, _SHIFTS)).float()
+    expected = (at_points + _SHIFTS[(prior + fit).argmax()]).sigmoid()
+    surprise = ((hits - expected).square().sum() + 1) / ((expected * (1 - expected)).sum() + 1)
+    density = prior + fit / max(1.0, float(surprise), doubt / float(doubts[unshifted]))
+    likeliest_first = density.argsort(descending=True)
+    mass = ((density - density.max()).exp() * doubts)[likeliest_first]  # a step of shift is worth its doubt in share
+    within = shares[likeliest_first[: int((mass.cumsum(dim=0) < CONFIDENCE * mass.sum()).sum()) + 1]]
+    best = likeliest_first[0]
+    return Share(float(shares[best]), float(within.min()), float(within.max()), float(_SHIFTS[best]))
+
+
+def _histogram(log_odds: Tensor) -> Tensor:
+    bins = (log_odds / _LOG_ODDS_LIMIT + 1) / 2 * (_LOG_ODDS_BINS - 1)
+    return bins.round().long().bincount(minlength=_LOG_ODDS_BINS).float()
 
 
 def looks_random(at_points: Tensor, overall: Tensor) -> bool:

@@ -17,16 +17,18 @@ class CoverRecipe(Part):
     tiles: int = Field(36, ge=1, le=MAX_GRID**2)  # at most this many fill the frame
     tiles_fill: Literal["frame", "photo"] = "frame"  # with "photo", a frame within the photo gets fewer
     cells_per_patch: int = Field(4, ge=1, le=8)  # along each side
-    blend_distance: PositiveFloat = 0.7  # in patches: how far a cell looks for tokens
-    blend_colour: PositiveFloat = 0.4  # how unlike its own colour a patch may be, in the units of `grid.colours_of`
-    ridge: PositiveFloat = 3.0  # the penalty on the weights of tokens, whose total variance is 1
+    blend_distance: PositiveFloat = 1.5  # in patches: how far a cell looks for tokens
+    blend_colour: PositiveFloat = 0.3  # how unlike its own colour a patch may be, in the units of `grid.colours_of`
+    ridge: PositiveFloat = 5.0  # the penalty on the weights of tokens, whose total variance is 1
     usual_slope: PositiveFloat = 5.0  # what turns scores into logits while points are few
-    slope_penalty: PositiveFloat = 0.3  # on each label's slope, towards their mean
-    colour_penalty: PositiveFloat = 0.3
+    slope_penalty: PositiveFloat = 0.1  # on each label's slope, towards their mean
+    colour_penalty: PositiveFloat = 1.0
     weak_penalty: PositiveFloat = 0.02  # on the mean slope and the intercepts, so that both stay finite
     least_random_points: PositiveInt = 30  # with fewer, clicks must help to set the percentages
-    usual_spread: PositiveFloat = 0.25  # of a photo's log-odds around the model's, until held-out photos show more
-    clicks_spread: PositiveFloat = 1.0  # added where clicks set the percentages
+    usual_spread: PositiveFloat = 0.35  # of a photo's log-odds around the model's, until held-out photos show more
+    clicks_spread: PositiveFloat = 0.8  # added where clicks set the percentages
+    edge_doubt: PositiveFloat = 0.125  # in patches: how wide a strip along a label's edges is in doubt at least
+    unseen_mistakes: PositiveFloat = 2.0  # the mistakes that a label's points may hold without showing any doubt
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,9 @@ class CoverWeights:
     weight: Tensor  # [dimensions, labels]: from features to logits
     bias: Tensor  # [labels]
     left_out_logits: Tensor  # [points, labels]: each point's, from a fit without it
-    information: Tensor  # [labels]: what the random points tell about the log-odds, as one over a variance
+    counted: Tensor  # [points]: whether it helped to set the percentages
     spread: Tensor  # [labels]: the standard deviation of a photo's log-odds around the model's
-    doubt: Tensor  # [labels]: the mean of p(1 - p) in held-out photos, which turns log-odds into cover
+    doubt: Tensor  # [labels]: as `cover.intervals` defines it, in held-out photos
     accuracy: Tensor  # []: the share of held-out points that got their label
 
     def logits(self, features: Tensor) -> Tensor:
