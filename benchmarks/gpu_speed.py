@@ -61,9 +61,8 @@ def time_work(work: str, embedder: Embedder, tiny: bool) -> None:
         requests, started = CLIENTS * (1 if tiny else 16), time.perf_counter()
         with ThreadPoolExecutor(CLIENTS) as clients:
             list(clients.map(lambda _: request(), range(requests)))
-        print(
-            f"{work}, {CLIENTS} clients, one process: {requests / (time.perf_counter() - started):.0f} photos a second"
-        )
+        rate = requests / (time.perf_counter() - started)
+        print(f"{work}, {CLIENTS} clients, one process: {rate:.0f} photos a second")
 
 
 def time_search(engine: Engine, count: int) -> None:

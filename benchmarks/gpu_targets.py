@@ -50,5 +50,5 @@ def median_milliseconds(work: Callable[[], object], repeats: int) -> float:
 
 def print_time(work: str, megapixels: int, request: Callable[[], object], *, tiny: bool) -> None:
     target = WORK[work].targets[megapixels]
-    wanted = f" (target {target})" if target else ""
+    wanted = " (scaled down, so no measurement)" if tiny else f" (target {target})" if target else ""
     print(f"{work}, {megapixels} MP: {median_milliseconds(request, 1 if tiny else 15):.1f} ms{wanted}")

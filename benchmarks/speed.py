@@ -170,9 +170,7 @@ def throughputs(work: str, folder: Path, duration: float) -> Iterator[list[objec
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--backbone", action="append", help=f"for all the work (default: {SMALL}, but fungi `default` has its own)"
-    )
+    parser.add_argument("--backbone", action="append", help=f"(default: {SMALL}, but `default` keeps its own)")
     parser.add_argument("--full-size", action="store_true", help="the papers' architectures, with random weights")
     parser.add_argument("--work", action="append", choices=list(CASES))
     parser.add_argument("--tiny", action="store_true", help="a tiny model with random weights, to try this command")

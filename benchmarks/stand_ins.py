@@ -8,7 +8,7 @@ from benchmarks.gpu_targets import WORK
 from wildkey.base.settings import Settings
 from wildkey.base.ticket import Ticket
 from wildkey.cover.fitting import blank_bundle, fit_cover
-from wildkey.cover.options import LabelledPoint
+from wildkey.cover.points import LabelledPoint
 from wildkey.cover.reading import GridReader
 from wildkey.engine.engine import Engine
 from wildkey.model.recipe import load_recipe

@@ -8,6 +8,12 @@ import torch
 from imitated_gpu import CARD, imitated_gpu
 from kit import draw, draw_plot, encode, save, wildkey
 from wildkey.base.settings import Settings
+from wildkey.base.ticket import Ticket
+from wildkey.cover.fitting import blank_bundle, fit_cover
+from wildkey.cover.model import CoverModel
+from wildkey.cover.options import CoverOptions
+from wildkey.cover.points import LabelledPoint
+from wildkey.cover.reading import GridReader
 from wildkey.engine.decoding import decode_with_pillow, sample_crops
 from wildkey.engine.engine import Engine
 from wildkey.engine.graphs import graph_training_step
@@ -16,6 +22,7 @@ from wildkey.engine.samples import repeated, sample_photo, sample_photos
 from wildkey.engine.search import open_search
 from wildkey.engine.tuning import Runner
 from wildkey.engine.weights import pin_backbone
+from wildkey.model.recipe import load_recipe
 from wildkey.photos.photo import Photo
 from wildkey.photos.regions import Region
 from wildkey.photos.resample import cut
@@ -85,6 +92,16 @@ def test_a_plot_gets_the_same_list(gpu, tmp_path, plants_bundle):
     answers = on_each_device("survey", save(draw_plot(0, 3), tmp_path / "plot.jpg"), "-b", plants_bundle)
     there, here = ({species["species"] for species in answer[0]["answer"]["species"]} for answer in answers)
     assert there == here >= {"Bellis perennis", "Poa annua"}
+
+
+def test_cover_is_the_same(gpu, vit):
+    blank, photo = blank_bundle(load_recipe("cover", "default", [vit])), Photo(encode(draw_plot(0, 3)), "a", Settings())
+    points = [LabelledPoint(x, 7 * x % 600, "left" if x < 300 else "right") for x in range(5, 600, 10)]
+    with Engine(Settings(device="cuda")) as there, Engine(Settings(device="cpu")) as here:
+        bundle = fit_cover(blank, [GridReader(blank, there).read(photo, None, Ticket()).describe(points)])
+        for engine in (there, here):
+            answer = CoverModel(bundle, engine).answer(photo, CoverOptions(), Ticket())
+            assert [each.percent for each in answer.cover] == pytest.approx([50, 50], abs=3)
 
 
 def test_graphed_training_learns(gpu):

@@ -113,8 +113,13 @@ def held_out_lines(fitted: Fit) -> Iterator[str]:
 
 
 def wrote(bundle: Bundle) -> str:
-    photos = f" from {counted(len(bundle.references), 'photo')}" if len(bundle.references) else ""
-    return f"Wrote {bundle.folder}, version {bundle.version}: {len(bundle.taxa):,} species{photos}."
+    if taught := bundle.taught:
+        points, photos = counted(taught.point_count, "point"), counted(len(taught.photos), "photo")
+        content = f"{counted(len(bundle.taxa), 'label')} from {points} on {photos}"
+    else:
+        photos = f" from {counted(len(bundle.references), 'photo')}" if len(bundle.references) else ""
+        content = f"{len(bundle.taxa):,} species{photos}"
+    return f"Wrote {bundle.folder}, version {bundle.version}: {content}."
 
 
 def _section(title: str, entries: list[str]) -> Iterator[str]:
