@@ -10,10 +10,12 @@ from PIL import Image
 from kit import draw, draw_plot, encode, wait_until
 from wildkey.project.changes import Change
 from wildkey.project.checking import edit_records
+from wildkey.project.cover_labels import LabelsEdit, edit_labels, read_labels
 from wildkey.project.edits import Edit, Seen
 from wildkey.project.entries import entry_by_number
 from wildkey.project.gallery import Filter, record_numbers
 from wildkey.project.names import NameIndex, Names
+from wildkey.project.points import PointsEdit, edit_points, view_points
 from wildkey.taxonomy.taxa import Taxa
 
 START = datetime(2026, 9, 12, 10)
@@ -107,3 +109,13 @@ def decide(project, entry, who="Ann", **edit):
             change := Change(database, who), [Seen(uid=entry.uid, revision=entry.revision)], Edit(**edit), names
         )
     return change.id
+
+
+def label_halves(project, entry, count, labels=("moss", "litter")):
+    """Label a plot's next random points by the half of the photo that they fall in, as on the page."""
+    with project.writing() as database:
+        names = [{"name": name} for name in labels]
+        edit_labels(database, "Ann", LabelsEdit(revision=read_labels(database).revision, labels=names), [])
+        view, middle = view_points(entry := entry_by_number(database, entry.number)), entry.plot_photo().width / 2
+        random = [{"id": each.id, "label": labels[each.x >= middle].lower()} for each in view.next[:count]]
+        edit_points(Change(database, "Ann"), entry.uid, PointsEdit(revision=view.revision, random=random))

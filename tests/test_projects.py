@@ -19,10 +19,12 @@ from wildkey.base.settings import Settings
 from wildkey.model.storage import open_bundle
 from wildkey.project import format, gallery, summaries, teaching_plots
 from wildkey.project.changes import Change
+from wildkey.project.cover_labels import read_labels
 from wildkey.project.errors import StorageError
 from wildkey.project.gallery import Search
 from wildkey.project.jobs import latest_jobs
 from wildkey.project.lessons import read_lessons
+from wildkey.project.points import view_points
 from wildkey.project.store import Project
 from wildkey.project.views import view_of
 from wildkey.records.grouping import Grouping, Shot
@@ -161,13 +163,10 @@ def test_a_species_added_under_another_model_is_one_column(plants_bundle):
     for kind in (0, 1):
         save(draw_plot(kind, 3), Path(f"plots/{kind}.jpg"))
     wildkey("survey", "plots", "-b", plants_bundle, "--project", "p")
-    project = Project(Path("p"))
-    decide(
-        project,
-        entries(project)[1],
-        species=[{"name": "BELLIS  perennis L.", "class_id": "7", "choice": "accepted"}],
-        checked=True,
-    )
+    project, added = Project(Path("p")), {"name": "BELLIS  perennis L.", "class_id": "7", "choice": "accepted"}
+    decide(project, entries(project)[1], species=[added])
+    assert "Check these plots" in wildkey("export", "p").err
+    decide(project, entries(project)[1], checked=True)
     wildkey("export", "p", "--format", "matrix", "--out", "m.csv")
     assert [list(row.values())[1:] for row in read_csv(Path("m.csv"))] == [["1", "1", "0"], ["1", "1", "1"]]
     assert [row["checked_by"] for row in read_csv(Path("m.visits.csv"))] == ["", "Ann"]
@@ -375,6 +374,22 @@ def test_a_stored_project_opens_whole(stored, monkeypatch):
     assert plot.plot.has_frame and not plot.plot.differs_from_checked
     wildkey("export", "p", "--format", "pictures", "--out", "maps")
     wildkey("project", "backup", "p", "copy")
+
+
+def test_a_stored_project_with_points_marks_and_abundance_opens_whole(monkeypatch):
+    monkeypatch.setattr(summaries, "_VERSION", "a later one")
+    project = Project(shutil.copytree(ROOT / "tests/projects/cover-and-abundance", Path("p")))
+    with project.reading() as database:
+        plot, points = view_of(database, later := entries(project)[1]).plot, view_points(later).points
+        assert [(each.name, each.key) for each in read_labels(database).labels] == [("moss", "m"), ("litter", "l")]
+        assert read_lessons(database, "plants")[0].report.marks == 2
+    given = [each.abundance for each in plot.earlier.species + plot.species if each.abundance]
+    assert [(each.text, each.by) for each in given] == [("+", "Ann"), ("40-50%", "Bo")]
+    assert [(each.box, each.point) for each in plot.marks] == [((10, 20, 90, 100), None), (None, (200, 50))]
+    assert [(each.counts, each.label) for each in points[40:]] == [(True, None), (False, "moss")]
+    assert [(each.label, each.percent) for each in plot.cover] == [("moss", 50), ("litter", 50)]
+    (compared,) = wildkey("change", "p", "--format", "json").json["plots"][0]["comparisons"]
+    assert (PLANTS[3], "increased") in [(each["species"], each["change"]) for each in compared["species"]]
 
 
 def test_a_migration_happens_whole_or_not_at_all_and_a_later_format_is_refused(foray, monkeypatch):

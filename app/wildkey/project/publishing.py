@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -32,6 +32,29 @@ _PREVIEW_SIDE, _PUBLISHED_SIDE = 1280, 2048
 log = logging.getLogger(__name__)
 
 
+@dataclass
+class _Gaps:
+    """The plots whose latest work an export lacks."""
+
+    unchecked: list[str] = field(default_factory=list)
+    unmeasured: list[str] = field(default_factory=list)
+
+    def note(self, entry: Entry) -> None:
+        if entry.choices.species:
+            edited = {each.taxon.key for each in entry.plot_list if each.is_listed}
+            self.unchecked += [entry.label] * (edited != {taxon.key for taxon in entry.taxa})
+        self.unmeasured += [entry.label] * bool(entry.choices.points and not entry.cover)
+
+    def warn(self) -> None:
+        if self.unchecked:
+            log.warning("Check these plots to export the edits to their lists: %s.", some_of(self.unchecked))
+        if self.unmeasured:
+            log.warning(
+                "These have no cover, since their points are newer than it: %s. `wildkey project answer` measures it.",
+                some_of(self.unmeasured),
+            )
+
+
 @dataclass(frozen=True)
 class Publication:
     """The records that match `chosen`, as they stand in one reading. Those set aside are left out."""
@@ -48,7 +71,7 @@ class Publication:
         if (first := next(entries, None)) is None:
             raise InputError("The project has no such records to export.")
         seen, headings, count = SeenTaxa(), dict[str, str](), 0
-        unmeasured: list[str] = []
+        gaps = _Gaps()
         # Names and headings depend on every record, so the records wait in a file until all have been seen.
         with TemporaryDirectory(prefix="wildkey-export-") as scratch:
             with (run := Path(scratch, "run.jsonl")).open("w", encoding="utf-8") as file:
@@ -56,7 +79,7 @@ class Publication:
                     seen.add(record := self._record(entry, output.format))
                     headings |= record.columns
                     count += 1
-                    unmeasured += [entry.label] * bool(entry.choices.points and not entry.cover)
+                    gaps.note(entry)
                     print(record.model_dump_json(), file=file)
             records = read_run(run)
             if output.format not in SAVED_RUN_FORMATS:
@@ -64,11 +87,7 @@ class Publication:
                 may_rename = bundle is not None or output.format in SUBMISSION_FORMATS
                 records = map(names.apply if may_rename else partial(_under_persons_name, names), records)
             output.write(records, list(headings), self._published_photo)
-        if unmeasured:
-            log.warning(
-                "These have no cover, since their points are newer than it: %s. `wildkey project answer` measures it.",
-                some_of(unmeasured),
-            )
+        gaps.warn()
         return count
 
     def checked_uids(self) -> set[UUID | None]:
