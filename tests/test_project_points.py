@@ -61,7 +61,7 @@ def test_labels_keep_their_ids_and_keys_and_a_served_models_labels_stay(tmp_path
         return [(each.id, each.name, each.key) for each in read_labels(database, ["moss"]).labels]
 
     with Project(tmp_path, create=True).writing() as database:
-        first = {"name": "moss"}, {"name": "Molinia  caerulea (L.) Moench"}, {"name": "litter", "key": "1"}
+        first = {"name": "moss"}, {"name": "Molinia  caerulea"}, {"name": "litter", "key": "1"}
         expected = [("moss", "moss", "m"), ("molinia caerulea", "Molinia caerulea", "c"), ("litter", "litter", "1")]
         assert edit(*first) == edit(*first, revision=0) == expected
         renamed = edit({"id": "litter", "name": "straw"}, {"name": "moss"}, {"name": "litter", "key": "M"})

@@ -212,7 +212,8 @@ def test_a_checked_plot_holds_while_it_is_edited_and_exports_the_persons_thresho
 
 
 def test_every_format_downloads(page):
-    specimens(page, 1), page.plot(0, 3, next(SEEDS))
+    specimens(page, 1)
+    page.edit(page.plot(0, 3, next(SEEDS)), abundance=[{"name": PLANTS[0], "text": "+"}])
     for holding in page.get("")["holdings"]:
         for format in (each for each in holding["formats"] if not each["name"].endswith("clef")):
             content = page.export(holding["kind"], format["name"])

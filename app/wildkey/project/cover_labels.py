@@ -13,10 +13,10 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from wildkey.base.errors import InputError
 from wildkey.cover.answer import LabelKind, kind_of
+from wildkey.cover.points import label_key
 from wildkey.project.edits import Line, Name, Strict
 from wildkey.project.errors import ConflictError
-from wildkey.taxonomy.names import fold, name_key
-from wildkey.taxonomy.taxa import Taxon
+from wildkey.taxonomy.names import fold, tidy
 
 _KEYS = string.digits[1:] + "0" + string.ascii_lowercase
 _MOST_LABELS = 200
@@ -74,9 +74,9 @@ def read_labels(database: Connection, fixed: Sequence[str] = ()) -> LabelSet:
     stored = stored_labels(database)
     for removed in sorted(label_uses(database).keys() - stored.names.keys()):  # undoing has brought its points back
         stored.labels.append(CoverLabel(id=removed, name=removed.capitalize(), key=None))
-    held = {name_key(label.name) for label in stored.labels}
+    held = {label_key(label.name) for label in stored.labels}
     for name in fixed:
-        if name_key(name) not in held:
+        if label_key(name) not in held:
             taken = {label.key for label in stored.labels}
             stored.labels.append(CoverLabel(id=_new_id(name, stored.names), name=name, key=_free_key(name, taken)))
     return stored
@@ -87,13 +87,13 @@ def write_labels(database: Connection, labels: LabelSet) -> None:
 
 
 def view_labels(database: Connection, fixed: Sequence[str]) -> LabelsView:
-    current, uses, fixed_keys = read_labels(database, fixed), label_uses(database), set(map(name_key, fixed))
+    current, uses, fixed_keys = read_labels(database, fixed), label_uses(database), set(map(label_key, fixed))
     labels = [
         LabelView(
             **vars(label),
             kind=kind_of(label.name),
             points=uses.get(label.id, 0),
-            is_fixed=name_key(label.name) in fixed_keys,
+            is_fixed=label_key(label.name) in fixed_keys,
         )
         for label in current.labels
     ]
@@ -110,7 +110,9 @@ def edit_labels(database: Connection, who: str, edit: LabelsEdit, fixed: Sequenc
         raise ConflictError(f"{who_else} changed the labels since you opened them, so nothing was saved. Look again.")
     names, uses = {label.id: label.name for label in labels}, label_uses(database)
     for label in current.labels:
-        if name_key(label.name) in map(name_key, fixed) and names.get(label.id) != label.name:
+        if label_key(label.name) in map(label_key, fixed) and label_key(names.get(label.id, "")) != label_key(
+            label.name
+        ):
             raise InputError(f"{label.name} is a label of the served cover model, so it can't be renamed or removed.")
         if label.id in uses and label.id not in names:
             raise ConflictError(f"Points have the label {label.name}, so it can't be removed. Rename it instead.")
@@ -121,16 +123,16 @@ def _edited(current: LabelSet, edits: Sequence[LabelEdit]) -> list[CoverLabel]:
     """A label without an id is the one of its name, if there is one, so that repeating an edit changes nothing."""
     claimed = {edit.id for edit in edits}
     by_id = {label.id: label for label in current.labels}
-    by_name = {name_key(label.name): label for label in current.labels if label.id not in claimed}
+    by_name = {label_key(label.name): label for label in current.labels if label.id not in claimed}
     labels: list[CoverLabel] = []
     for edit in edits:
-        name = Taxon.named(edit.name).species
+        name = tidy(edit.name)
         if not any(map(str.isalnum, name)):
             raise InputError(f"labels: {edit.name!r} isn't a name.")
-        earlier = by_id.get(edit.id) if edit.id else by_name.get(name_key(name))
+        earlier = by_id.get(edit.id) if edit.id else by_name.get(label_key(name))
         own_id = earlier.id if earlier else _new_id(name, {*by_id, *(label.id for label in labels)})
         for other in labels:
-            if other.id == own_id or name_key(other.name) == name_key(name):
+            if other.id == own_id or label_key(other.name) == label_key(name):
                 raise InputError(f"labels: {name} stands there twice.")
             if edit.key and other.key == edit.key:
                 raise InputError(f"labels: {other.name} and {name} have the same key, {edit.key}.")
@@ -147,7 +149,7 @@ def _edited(current: LabelSet, edits: Sequence[LabelEdit]) -> list[CoverLabel]:
 
 
 def _new_id(name: str, taken: Collection[str]) -> str:
-    ids = (name_key(name) + (f" {number}" if number > 1 else "") for number in count(1))
+    ids = (label_key(name) + (f" {number}" if number > 1 else "") for number in count(1))
     return next(each for each in ids if each not in taken)
 
 
