@@ -118,6 +118,19 @@ def test_a_cover_label_shares_the_column_of_a_models_class():
     assert exported(run, "matrix")[1] == [f"visit,{DAISY}", "A,1", "C,1"]
 
 
+def test_rows_are_named_and_plots_are_spelled_for_analysis():
+    about = {"details": {"recorder": "Di"}, "columns": {"Recorder": "Di"}}
+    run = saved(
+        listed("A2", "2025-06-01", {}, given={DAISY: "3"}, id="IMG_0412", **about),
+        listed("a2", DAY, {}, given={DAISY: "4"}, id="second", **about),
+    )
+    said, matrix = exported(run, "matrix-cover")
+    assert matrix[1:] == ["A2_2025-06-01,37.5", "second,62.5"] and "a2 as A2" in said
+    assert [event["locationID"] for event in archive(run)[1]] == ["A2", "A2"]
+    table = exported(run, "turboveg")[1]
+    assert "Plot,A2,A2" in table and [line for line in table if line.startswith("Recorder")] == ["Recorder,Di,Di"]
+
+
 def test_lists_alone_give_no_cover_matrix():
     run = saved(listed("A", DAY, {DAISY: 0.9}))
     assert "--format matrix" in wildkey("export", run, "--format", "matrix-cover", "-o", "m.csv", status=1).err

@@ -17,6 +17,7 @@ _HEADINGS = {
     "substrate": meanings("substrate"),
     "notes": "occurrence_remarks notes note remarks comments comment".split(),
 }
+DETAIL_TERMS = frozenset(term_of(heading) for headings in _HEADINGS.values() for heading in headings)
 _UNCERTAINTY = "coordinate_uncertainty_in_meters coordinate_uncertainty positional_accuracy".split()
 
 

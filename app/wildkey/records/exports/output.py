@@ -13,6 +13,7 @@ from wildkey.base.console import printable_lines, some_of
 from wildkey.base.errors import InputError
 from wildkey.model.info import Task
 from wildkey.photos.formats import PHOTO_SUFFIXES
+from wildkey.records.change.plot_ids import with_one_spelling, with_telling_id
 from wildkey.records.exports import matrix, media, pictures, releve_tables, submissions, text
 from wildkey.records.exports.community import Community
 from wildkey.records.exports.darwin_core import write_archive
@@ -88,7 +89,11 @@ class Output:
             records = _reporting_other_labels(records)
         if self.format in _FOR_DATABASES and not self.disclosure.is_exact:
             records = map(without_written_positions, records)
-        plots = (as_plot(record) for record in records if not isinstance(record, ObservationRecord))
+        if self.format in ("dwca", *_COMMUNITY_FORMATS):
+            records = with_one_spelling(records)
+        plots: Iterable[PlotRecord] = (as_plot(each) for each in records if not isinstance(each, ObservationRecord))
+        if self.format == "matrix-cover":
+            plots = map(with_telling_id, plots)
         with self.guard.files() as files:
             if self.path and self.format == "dwca":
                 write_archive(records, files.add(self.path), self.dataset, self.path.stem, with_media=bool(jpeg_of))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from wildkey.records.abundance import Abundance
+from wildkey.records.details import DETAIL_TERMS
 from wildkey.records.entries import Entry
 from wildkey.records.exports.community import Community, Releve
 from wildkey.records.exports.guard import OutputFiles
@@ -17,7 +18,18 @@ FORMATS = ("turboveg", "juice")
 
 _NO_COVER = "x"  # present, as relevé tables customarily mark it
 _PERCENT, _OLD, _EXTENDED = "percent", "Braun-Blanquet (old)", "Braun-Blanquet (extended)"
-_OWN_HEADER = {"plot_id", "quadrat_id", "filename", "date", "corners", "species", "cover", "present"}
+_OWN_HEADER = {
+    "plot_id",
+    "quadrat_id",
+    "filename",
+    "date",
+    "corners",
+    "species",
+    "cover",
+    "present",
+    "latitude",
+    "longitude",
+}
 _JUICE_ENCODING = "cp1252"
 
 Line = Sequence[object]
@@ -88,9 +100,12 @@ def _header(releves: list[Releve], scale: str, user_columns: Sequence[str]) -> l
     facts = [_facts(releve, scale) for releve in releves]
     labels = list(dict.fromkeys(label for own in facts for label in own))
     lines = [(label, [own.get(label) for own in facts]) for label in labels]
+    said = {text for releve in releves for _, text in releve.record.details or ()} | {""}
     for heading in user_columns:
-        if COLUMN_OF.get(term_of(heading)) not in _OWN_HEADER:
-            lines.append((heading, [releve.record.columns.get(heading) for releve in releves]))
+        cells = [releve.record.columns.get(heading, "") for releve in releves]
+        is_a_detail = term_of(heading) in DETAIL_TERMS and said.issuperset(cells)  # which a project took from it
+        if COLUMN_OF.get(term_of(heading)) not in _OWN_HEADER and not is_a_detail:
+            lines.append((heading, [*cells]))
     filled = [(label, values) for label, values in lines if any(value not in (None, "") for value in values)]
     distinct = numbered_repeats(label for label, _ in filled)
     return [[label, *values] for label, (_, values) in zip(distinct, filled, strict=True)]
