@@ -8,14 +8,17 @@ from pathlib import Path
 
 import pytest
 
-from kit import FUNGI, PLANTS, Server, draw, draw_plot, encode, wait_until
+from cover_kit import LABELS, points_table
+from kit import FUNGI, PLANTS, Server, draw, draw_plot, encode, wait_until, wildkey
 
 FUNGUS, PLOT = ("cap.jpg", encode(draw(2, 80))), ("plot.jpg", encode(draw_plot(0, 3)))
 
 
 @pytest.fixture(scope="module")
 def server(both_bundles, vit, tmp_path_factory):
-    with Server(*both_bundles, "--project", tmp_path_factory.mktemp("project"), cover_backbone=vit) as running:
+    folder = tmp_path_factory.mktemp("cover") / "tiny-cover"
+    wildkey("train", "cover", points_table(folder.parent, range(2)), "--out", folder, "--backbone", vit)
+    with Server(*both_bundles, "--cover", folder, "--project", tmp_path_factory.mktemp("project")) as running:
         yield running
 
 
@@ -63,8 +66,9 @@ def surveys_a_plot(call):
 CHECKS = {
     "POST /fungi/observations": identifies_a_fungus,
     "POST /plants/quadrat": surveys_a_plot,
+    "POST /plants/cover": lambda call: {each.label for each in call(image=PLOT).cover} == set(LABELS),
     "POST /embeddings": lambda call: len(call(images=[FUNGUS, FUNGUS], model="tiny-fungi").embeddings) == 2,
-    "GET /models": lambda call: [model.name for model in call().models] == ["tiny-fungi", "tiny-plants"],
+    "GET /models": lambda call: [model.name for model in call().models] == ["tiny-fungi", "tiny-plants", "tiny-cover"],
     "GET /models/{task}/species": lambda call: [each.species for each in call("plants")] == PLANTS,
     "GET /metrics": lambda call: "wildkey_queue_depth" in call(),
     "GET /healthz": lambda call: call().status == "ok",
@@ -114,7 +118,7 @@ def test_the_generated_client_calls_every_route_of_a_project(operation, server):
     dealt = call("GET /records/{uid}/points", plot.uid).next[:20]
     labelled = [{"id": each.id, "label": left if each.x < 300 else right} for each in dealt]
     assert len(call("POST /records/{uid}/points", plot.uid, {"revision": 0, "random": labelled}).view.points) == 20
-    assert {each.label for each in call("GET /records/{uid}/cover", plot.uid).answer.cover} == {"moss", "litter"}
+    assert {each.label for each in call("GET /records/{uid}/cover", plot.uid).answer.cover} >= {"moss", "litter"}
     assert b"litter" in call("GET /cover/points") and call("GET /cover/bundle")[:2] == b"PK"
 
     call("POST /uploads/{upload}", "third-upload", [("again.jpg", encode(draw_plot(1, 3)))])

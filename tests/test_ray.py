@@ -11,6 +11,7 @@ import pytest
 import torch
 from pyarrow.parquet import read_table
 
+from cover_kit import points_table
 from kit import FUNGI, draw_plot, labelled_photos, save, wait_until, wildkey
 from wildkey.base.settings import Settings
 from wildkey.engine.ray_data import map_ray
@@ -78,3 +79,13 @@ def test_a_survey_matches_one_process_and_shares_its_cache(tmp_path, cluster, pl
     (tmp_path / "empty.jpg").touch()
     command = "survey", tmp_path, "-b", plants_bundle, "--format", "json"
     assert wildkey(*command, "--ray", cluster, status=3).json == wildkey(*command, status=3).json
+
+
+def test_cover_trains_and_answers_as_in_one_process(tmp_path, cluster, vit):
+    table, bundle = points_table(tmp_path, range(40, 42)), tmp_path / "b"
+    wildkey("train", "cover", table, "--backbone", vit, "--out", bundle, "--ray", cluster)
+    command = "cover", table, "-b", bundle, "--format", "json"
+    on_ray, alone = (
+        [each["answer"]["cover"] for each in wildkey(*command, *ray).json] for ray in (["--ray", cluster], [])
+    )
+    assert on_ray == alone and len(alone) == 2

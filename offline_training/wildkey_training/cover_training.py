@@ -12,9 +12,11 @@ from torch import Tensor
 from wildkey.base.console import counted, track
 from wildkey.base.errors import InputError, NoUsablePhotoError, PhotoError
 from wildkey.base.ticket import Ticket
-from wildkey.cover.fitting import check_size, fit_cover
-from wildkey.cover.intervals import looks_random
+from wildkey.cover.edits import add_points
+from wildkey.cover.estimate import taught_of
+from wildkey.cover.fitting import check_size
 from wildkey.cover.progress import progress
+from wildkey.cover.randomness import looks_random
 from wildkey.cover.reading import GridReader
 from wildkey.engine.engine import Engine
 from wildkey.engine.parallel import map_jobs
@@ -32,6 +34,7 @@ log = logging.getLogger(__name__)
 class _Described:
     points: PhotoPoints
     is_unstated: Tensor  # [points]: the table doesn't say whether it is random
+    around: Tensor  # [places, dimensions]: the features of unlabelled places among the points
     outside_frame: int
 
 
@@ -65,18 +68,18 @@ def learn_points(bundle: Bundle, jobs: CoverJobs, engine: Engine, ray: str | Non
             described.append(result)
     if outside := sum(each.outside_frame for each in described):
         log.warning("Left out %s outside the frame.", counted(outside, "point"))
-    if not (described := [each for each in described if each.points.labels]):
+    if not described:
         raise NoUsablePhotoError(problems)
-    fitted = _fit(bundle, [each.points for each in described])
-    if len(fitted.taxa) < 2:
-        raise InputError(f"Cover needs at least two labels, but every point is {fitted.taxa[0].species}.")
-    if not _unstated_look_random(fitted, described):
+    fitted = add_points(bundle, [each.points for each in described])
+    if not _look_random(fitted, described, unstated=True):
         log.warning(
-            "These points clearly weren't placed at random, so they count as clicks, and the percentages are rough. "
-            "Add random points, and a column `kind` that says random or click."
+            "These points clearly weren't all placed at random, so they count as clicks. "
+            "If some were, say which in a column `kind`, with the words random and click."
         )
         clicks = [replace(each.points, is_random=each.points.is_random & ~each.is_unstated) for each in described]
-        fitted = _fit(bundle, clicks)
+        fitted = add_points(bundle, clicks)
+    if not _look_random(fitted, described, unstated=False):
+        log.warning("The points that the table calls random look like clicks. If they are, they bias the percentages.")
     return fitted, problems
 
 
@@ -91,23 +94,15 @@ def report(bundle: Bundle) -> Iterator[str]:
     yield reached.advice
 
 
-def _fit(bundle: Bundle, photos: Sequence[PhotoPoints]) -> Bundle:
-    """Of two points in one place, the later one counts, so that a table can correct a label."""
-    kept, new_places = [], {(photo.digest, *place) for photo in photos for place in photo.positions.tolist()}
-    for photo in bundle.taught.photos if bundle.taught else ():
-        kept.append(
-            photo.only(torch.tensor([(photo.digest, *at) not in new_places for at in photo.positions.tolist()]))
-        )
-    return fit_cover(replace(bundle, taught=None), [*kept, *photos])
-
-
-def _unstated_look_random(fitted: Bundle, described: Sequence[_Described]) -> bool:
-    assert fitted.taught is not None
-    weights, at_points, overall = fitted.taught.weights, [], []
+def _look_random(fitted: Bundle, described: Sequence[_Described], *, unstated: bool) -> bool:
+    """About the points of no stated kind, or else about those that the table calls random."""
+    weights, at_points, around = taught_of(fitted).weights, [], []
     for each in described:
-        at_points.append(weights.logits(each.points.features[each.is_unstated]).softmax(dim=1))
-        overall.append(weights.logits(each.points.unlabelled).softmax(dim=1).mean(dim=0).expand_as(at_points[-1]))
-    return looks_random(torch.cat(at_points), torch.cat(overall).mean(dim=0))
+        chosen = each.points.is_random & (each.is_unstated == unstated)
+        at_points.append(weights.logits(each.points.features[chosen]).softmax(dim=1))
+        around.append(weights.logits(each.around).softmax(dim=1).mean(dim=0).expand_as(at_points[-1]))
+    places = sum(len(each.around) for each in described)
+    return looks_random(torch.cat(at_points), torch.cat(around).mean(dim=0).expand(places, -1))
 
 
 class _Describer:
@@ -126,7 +121,10 @@ class _Describer:
             return str(error)
         except InputError as error:
             return f"{job.record.filenames[0]}: {error}"
-        points = grid.inside(given)
+        if not (points := grid.inside(given)):
+            return f"{job.record.filenames[0]}: none of its points lies inside its frame."
         is_unstated = torch.tensor([point.random is None for point in points], dtype=torch.bool)
         name = PureWindowsPath(job.record.filenames[0]).name  # a bundle holds no local path
-        return _Described(grid.describe(points, name), is_unstated, len(given) - len(points))
+        return _Described(
+            grid.describe(points, name), is_unstated, grid.features_around(points), len(given) - len(points)
+        )

@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from wildkey.base.console import counted, some_of
+from wildkey.cover.edits import photos_with
 from wildkey.model.bundle import Bundle
 from wildkey.model.info import ModelInfo, Task
 from wildkey.taxonomy.taxa import Taxon
@@ -42,6 +43,8 @@ class Listing(BaseModel):
         photos = defaultdict(list)
         for label, note in zip(bundle.references.labels.tolist(), bundle.references.notes, strict=True):
             photos[label].append(ListedPhoto(id=note.id, **note._asdict()))
+        for label, taxon in enumerate(taxa if bundle.taught else ()):
+            photos[label] = [ListedPhoto(id=note.id, **note._asdict()) for note in photos_with(bundle, taxon.species)]
         labels = range(len(taxa)) if only is None else [taxa.label_of(only)]
         species = [ListedSpecies(**vars(taxa[label]), photos=photos[label]) for label in labels]
         return cls(
@@ -55,7 +58,8 @@ class Listing(BaseModel):
 
     def print(self, *, with_photos: bool) -> None:
         checklist = f", with the checklist {self.checklist}" if self.checklist else ""
-        title = f"{self.model.name} {self.model.version}: {self.model.species_count:,} species{checklist}"
+        noun = "labels" if self.task == "cover" else "species"
+        title = f"{self.model.name} {self.model.version}: {self.model.species_count:,} {noun}{checklist}"
         if with_photos:
             rows = [
                 [

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wildkey.base.console import console, counted, finish, say, say_ignored, some_of, track
 from wildkey.base.errors import NoUsablePhotoError
@@ -10,12 +11,6 @@ from wildkey.engine.engine import Engine
 from wildkey.model.bundle import Bundle
 from wildkey.model.info import Task
 from wildkey.model.storage import bundle_path, open_bundle
-from wildkey.project.answering import Answerer, waiting_records
-from wildkey.project.cover_model import ProjectCover, has_points
-from wildkey.project.facts import KIND_OF
-from wildkey.project.intake import Intake
-from wildkey.project.learning import bundle_in_use
-from wildkey.project.store import Project, is_project
 from wildkey.records.exports.output import Output
 from wildkey.records.jobs import Jobs
 from wildkey.records.record import Record, user_columns
@@ -23,6 +18,10 @@ from wildkey.records.run import JobOptions, Run
 from wildkey.records.tasks import MODEL_OF
 from wildkey.records.visits import blend_visits
 from wildkey.tables import read_names
+
+if TYPE_CHECKING:  # a run without a project starts sooner without these
+    from wildkey.project.intake import Intake
+    from wildkey.project.store import Project
 
 
 def answer_and_write(
@@ -37,7 +36,7 @@ def answer_and_write(
     blend: bool = False,
     project: Path | None = None,
 ) -> None:
-    bundle = _bundle_for(task, settings, project)
+    bundle = _taught_bundle(task, settings, project) if project else open_bundle(bundle_path(task, settings), task)
     if bundle.manifest.demonstration:
         say(f"Using a demonstration model that knows only {len(bundle.taxa):,} species. Name your own with --bundle.")
     if species is not None:
@@ -47,7 +46,7 @@ def answer_and_write(
             listed = some_of(unknown) if console.is_terminal else "; ".join(unknown)
             say(f"The model doesn't know {len(unknown):,} of the listed names: {listed}")
     say_ignored(jobs.ignored)
-    intake = Intake(Project(project, create=True), settings, options=options) if project else None
+    intake = _intake(project, settings, options) if project else None
     run = Run(bundle, options, jobs.with_coordinates)
     noun, problems, answered = "observation" if task == "fungi" else "plot", list(jobs.problems), 0
 
@@ -71,22 +70,36 @@ def answer_and_write(
     finish(f"Answered {answered} of {counted(len(jobs.jobs), noun)}.", problems)
 
 
-def _bundle_for(task: Task, settings: Settings, project: Path | None) -> Bundle:
+def _intake(project: Path, settings: Settings, options: JobOptions) -> "Intake":
+    from wildkey.project.intake import Intake
+    from wildkey.project.store import Project
+
+    return Intake(Project(project, create=True), settings, options=options)
+
+
+def _taught_bundle(task: Task, settings: Settings, project: Path) -> Bundle:
     """The chosen one, with what the project has taught it."""
-    if task == "cover" and project and is_project(project) and has_points(opened := Project(project)):
+    from wildkey.project.cover_model import ProjectCover, has_points
+    from wildkey.project.learning import bundle_in_use
+    from wildkey.project.store import Project, is_project
+
+    if task == "cover" and is_project(project) and has_points(opened := Project(project)):
         start = open_bundle(settings.cover, task) if settings.cover else None
         with Engine(settings, cached=True) as engine:
             if taught := ProjectCover(opened, start, engine).fitted(track):
                 say("Using the cover model that this project's points have taught.")
                 return taught
     folder = bundle_path(task, settings)
-    if project and (own := bundle_in_use(project, folder)) != folder:
+    if (own := bundle_in_use(project, folder)) != folder:
         say(f"Using the model that this project has taught, {(folder := own)}.")
     return open_bundle(folder, task)
 
 
-def answer_in_terminal(project: Project, bundle: Bundle, engine: Engine, *, again: bool) -> int:
+def answer_in_terminal(project: "Project", bundle: Bundle, engine: Engine, *, again: bool) -> int:
     """Answer the project's waiting records, or `again` all its unchecked ones. Returns how many."""
+    from wildkey.project.answering import Answerer, waiting_records
+    from wildkey.project.facts import KIND_OF
+
     with project.reading() as database:
         due = waiting_records(database, KIND_OF[bundle.recipe.task], bundle.version if again else None)
     if not due:

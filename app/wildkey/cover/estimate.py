@@ -1,6 +1,5 @@
 """A plot's percentages, intervals and map, from its patch grid. It takes a moment, and needs no backbone."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,21 +15,22 @@ from wildkey.cover.intervals import (
     Share,
     corrected_share,
     log_odds_of,
-    looks_random,
     map_doubt,
     plain_share,
     standard_error,
 )
 from wildkey.cover.points import LabelledPoint, label_key
+from wildkey.cover.randomness import looks_random
 from wildkey.model.bundle import Bundle
 from wildkey.model.points import Taught
 
+NOT_RANDOM = "This photo's points don't seem random, so they count as clicks and don't correct its percentages."
+
+_ENOUGH_TO_CONTRADICT = 50
 # A label that the model lacks is as likely everywhere, and the photo's own points alone say how likely.
 _UNKNOWN_LOG_ODDS, _UNKNOWN_ERROR = -4.0, 1.0
 _MEND_PATCHES, _MEND_COLOUR = 2.5, 0.6  # how far, and into how unlike a colour, a click repaints the map
 _DECIMALS = 2
-
-log = logging.getLogger(__name__)
 
 
 def taught_of(bundle: Bundle) -> Taught:
@@ -39,20 +39,18 @@ def taught_of(bundle: Bundle) -> Taught:
     return bundle.taught
 
 
-def logit_map(bundle: Bundle, grid: PatchGrid) -> Tensor:
-    """[cell rows, cell columns, labels]."""
-    weights = taught_of(bundle).weights
-    return grid.project(weights.weight) + weights.bias
-
-
 def cover_answer(bundle: Bundle, grid: PatchGrid, points: Sequence[LabelledPoint] | None = None) -> CoverAnswer:
     """`points` are the photo's own: the random ones correct its percentages, and the clicks mend its map.
 
     With None, they are those that the bundle learned from in this photo, if any.
     """
     taught, learned = taught_of(bundle), _learned_in(bundle, grid.digest)
-    logits = logit_map(bundle, grid)
-    points = _with_kinds(grid.inside(list(learned) if points is None else points), grid, logits)
+    points, notice = grid.inside(list(learned) if points is None else points), _notice(bundle)
+    if unstated := [point for point in points if point.random is None]:
+        are_random = _are_random(bundle, grid, unstated)
+        points = [replace(point, random=are_random) if point.random is None else point for point in points]
+        notice += "" if are_random else f" {NOT_RANDOM}"
+    logits = grid.project(taught.weights.weight) + taught.weights.bias
     names, number = _labels(bundle, points)
     random = [point for point in points if point.random]
     at_points = logits[*grid.cells_of(random).T]
@@ -76,11 +74,11 @@ def cover_answer(bundle: Bundle, grid: PatchGrid, points: Sequence[LabelledPoint
         preview=None,
         settings=CoverSettings(
             tiles=grid.tiles,
-            training_photos=len(taught.photos),
+            training_photos=taught.photo_count,
             training_points=taught.random_count,
             own_points=len(random),
         ),
-        notice=_notice(bundle),
+        notice=notice,
         model=bundle.info,
     )
 
@@ -113,15 +111,13 @@ def _learned_in(bundle: Bundle, digest: str) -> dict[LabelledPoint, Tensor]:
     return learned
 
 
-def _with_kinds(points: list[LabelledPoint], grid: PatchGrid, logits: Tensor) -> list[LabelledPoint]:
-    """The points, with those of no stated kind as random ones, unless they clearly aren't."""
-    if not (unstated := [point for point in points if point.random is None]):
-        return points
-    probabilities = logits.softmax(dim=2)
-    are_random = looks_random(probabilities[*grid.cells_of(unstated).T], probabilities.mean(dim=(0, 1)))
-    if not are_random:
-        log.warning("A photo's points clearly weren't placed at random, so they don't correct its percentages.")
-    return [replace(point, random=are_random) if point.random is None else point for point in points]
+def _are_random(bundle: Bundle, grid: PatchGrid, points: Sequence[LabelledPoint]) -> bool:
+    """For points of no stated kind. A few that contradict the map are likelier to be clicks on its mistakes."""
+    weights, keys = taught_of(bundle).weights, [label_key(taxon.species) for taxon in bundle.taxa]
+    features = (grid.describe(points).features, grid.features_around(points))
+    at_points, around = (weights.logits(each).softmax(dim=1) for each in features)
+    hits = torch.tensor([[label_key(point.label) == key for key in keys] for point in points]).float()
+    return looks_random(at_points, around) and (len(points) >= _ENOUGH_TO_CONTRADICT or looks_random(hits, around))
 
 
 def _labels(bundle: Bundle, points: Sequence[LabelledPoint]) -> tuple[list[str], dict[str, int]]:

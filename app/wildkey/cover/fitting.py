@@ -86,7 +86,8 @@ def _fit(photos: Sequence[PhotoPoints], labels: Tensor, label_count: int, recipe
     """Every point teaches what its label looks like. Only the random ones teach how common it is."""
     features = torch.cat([photo.features for photo in photos]).float()
     is_random = torch.cat([photo.is_random for photo in photos])
-    photo_of = torch.arange(len(photos)).repeat_interleave(torch.tensor([len(photo.labels) for photo in photos]))
+    number = {digest: at for at, digest in enumerate(sorted({photo.digest for photo in photos}))}
+    photo_of = torch.tensor([number[photo.digest] for photo in photos for _ in photo.labels])
     scores = fit_scores(features[:, :-COLOURS], labels, label_count, photo_of % _FOLDS, recipe.ridge)
 
     from_clicks = clicks_set_percentages(int(is_random.sum()), len(labels), recipe)

@@ -76,17 +76,22 @@ class PatchGrid:
     def describe(self, points: Sequence[LabelledPoint], name: str = "") -> PhotoPoints:
         """The points that lie in the frame, with their features."""
         points = self.inside(points)
-        steps = torch.arange(_UNLABELLED_PLACES) + 0.5
-        lattice = torch.stack([steps / _UNLABELLED_PLACES, steps * _GOLDEN_RATIO % 1], dim=1)
         return PhotoPoints(
             self.digest,
             name,
             labels=[point.label for point in points],
-            positions=torch.tensor([(point.x, point.y) for point in points], dtype=torch.float32).reshape(-1, 2),
+            positions=torch.tensor([(point.x, point.y) for point in points], dtype=torch.float64).reshape(-1, 2),
             is_random=torch.tensor([point.random is not False for point in points], dtype=torch.bool),
             features=self._features(self.cells_of(points)),
-            unlabelled=self._features(self._cells_at(lattice)),
+            unlabelled=self._spread_over(torch.zeros(2), torch.ones(2)),
         )
+
+    def features_around(self, points: Sequence[LabelledPoint]) -> Tensor:
+        """Features [places, dimensions] spread evenly over the box that holds the points, which lie in the frame.
+
+        Random points may have been kept away from the photo's margins.
+        """
+        return self._spread_over(*self._places(points).aminmax(dim=0))
 
     def project(self, weight: Tensor) -> Tensor:
         """Every cell's feature times `weight` [dimensions, labels]: [cell rows, cell columns, labels].
@@ -110,6 +115,12 @@ class PatchGrid:
         pixels[:, :2] = np.where(pixels[:, :2] <= np.add(self.size, 0.5), np.minimum(pixels[:, :2], self.size), -1)
         mapped = pixels @ np.linalg.inv(self.frame.homography()).T
         return torch.from_numpy((mapped[:, [1, 0]] / mapped[:, 2:]).round(9))
+
+    def _spread_over(self, low: Tensor, high: Tensor) -> Tensor:
+        """Features at a Fibonacci lattice between two places [2]."""
+        steps = torch.arange(_UNLABELLED_PLACES) + 0.5
+        lattice = torch.stack([steps / _UNLABELLED_PLACES, steps * _GOLDEN_RATIO % 1], dim=1)
+        return self._features(self._cells_at(low + lattice * (high - low)))
 
     def _cells_at(self, places: Tensor) -> Tensor:
         shape = torch.tensor(self.pixels.shape[:2])

@@ -19,10 +19,9 @@ _LOG_ODDS_LIMIT, _LOG_ODDS_BINS = 12.0, 481
 _SHIFTS = torch.linspace(-20, 20, 2001)
 _NORMAL_REACH = 1.645  # standard errors
 _CHANCE_OF_BLUNDER = 0.03  # that the model is simply wrong in a photo. It lets the photo's own points overrule it.
+_ENOUGH_TO_OVERRULE = 20  # points; among fewer, one slip could do it
 _SPREAD_STEPS = torch.linspace(-3, 4, 57)  # the spreads that are tried, as logarithms of multiples of the expected one
 _SPREAD_DOUBT, _LABEL_DOUBT = 0.5, 0.3  # in such logarithms: about all labels together, and about each beside them
-_LEAST_SHARE = 1e-4
-_CLEARLY_NOT_RANDOM = 12.0  # a G statistic that a label of random points passes once in 2,000 times at most
 
 
 class Share(NamedTuple):
@@ -98,7 +97,9 @@ def corrected_share(log_odds: Tensor, at_points: Tensor, hits: Tensor, doubt: fl
     probabilities = (shifted := _SHIFTS[:, None] + bins).sigmoid()  # [shifts, bins]
     shares, doubts = (each @ in_map / in_map.sum() for each in (probabilities, probabilities * (1 - probabilities)))
     distance = (shares - shares[unshifted := len(_SHIFTS) // 2]) / error
-    prior = ((-distance.square() / 2).exp() / (error * math.sqrt(2 * math.pi)) + _CHANCE_OF_BLUNDER).log()
+    prior = -distance.square() / 2 - math.log(error * math.sqrt(2 * math.pi))
+    if len(hits) >= _ENOUGH_TO_OVERRULE:
+        prior = prior.logaddexp(torch.tensor(_CHANCE_OF_BLUNDER).log())
     fit = hits.sum() * _SHIFTS - softplus(shifted) @ in_points
 
     # Where the points disagree with the map more often than it expects, they pin the shift down less.
@@ -115,13 +116,3 @@ def corrected_share(log_odds: Tensor, at_points: Tensor, hits: Tensor, doubt: fl
 def _histogram(log_odds: Tensor) -> Tensor:
     bins = (log_odds / _LOG_ODDS_LIMIT + 1) / 2 * (_LOG_ODDS_BINS - 1)
     return bins.round().long().bincount(minlength=_LOG_ODDS_BINS).float()
-
-
-def looks_random(at_points: Tensor, overall: Tensor) -> bool:
-    """Whether points with these probabilities [points, labels] may have fallen by chance where `overall` is the mean.
-
-    People click on plants, or equally often on each label, so clicks show other shares than the whole frame does.
-    """
-    seen, overall = (each.clamp(_LEAST_SHARE, 1 - _LEAST_SHARE) for each in (at_points.mean(dim=0), overall))
-    divergence = seen * (seen / overall).log() + (1 - seen) * ((1 - seen) / (1 - overall)).log()
-    return not len(at_points) or 2 * len(at_points) * float(divergence.max()) < _CLEARLY_NOT_RANDOM

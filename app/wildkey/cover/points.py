@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from wildkey.base.console import counted
 from wildkey.base.errors import InputError
@@ -34,11 +35,17 @@ class LabelledPoint:
     random: bool | None = True
 
     def __post_init__(self) -> None:
-        refuse_if_too_long(self.label)
-        if not self.label.strip():
-            raise InputError("A point's label is empty.")
+        checked_label(self.label)
 
 
+def checked_label(label: str) -> str:
+    refuse_if_too_long(label)
+    if not label.strip():
+        raise InputError("A label is empty.")
+    return label
+
+
+@lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
     """Equal for labels that differ only in letter case, accents or spacing."""
     return fold(tidy(label))

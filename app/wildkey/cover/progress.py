@@ -46,9 +46,8 @@ def progress(bundle: Bundle) -> CoverProgress:
     """Points are held out a photo at a time, or singly while there is one photo."""
     taught = taught_of(bundle)
     number = {label_key(taxon.species): at for at, taxon in enumerate(bundle.taxa)}
-    spellings = [label for photo in taught.photos for label in photo.labels]
-    number_of = {label: number[label_key(label)] for label in set(spellings)}
-    hits = one_hot(torch.tensor([number_of[label] for label in spellings]), len(number))
+    numbers = [number[label_key(label)] for photo in taught.photos for label in photo.labels]
+    hits = one_hot(torch.tensor(numbers), len(number))
     is_random = torch.cat([photo.is_random for photo in taught.photos])
     errors, gains = _errors_and_gains(taught, hits, bundle.recipe.cover_recipe)
     gain = round(float(gains.max()), 2)
@@ -63,7 +62,7 @@ def progress(bundle: Bundle) -> CoverProgress:
         advice += f" These labels have under {_FEW_POINTS} points, so click on more of them: {some_of(rare)}."
     return CoverProgress(
         labels=labels,
-        photos=len(taught.photos),
+        photos=taught.photo_count,
         random_points=taught.random_count,
         clicks=taught.point_count - taught.random_count,
         accuracy=round(float(taught.weights.accuracy), 4),
@@ -97,7 +96,7 @@ def _errors_and_gains(taught: Taught, hits: Tensor, recipe: CoverRecipe) -> tupl
 
 def _what_is_lacking(bundle: Bundle, gain: float, error: float) -> str | None:
     taught = taught_of(bundle)
-    photos = sum(bool(photo.is_random.any()) for photo in taught.photos)
+    photos = len({photo.digest for photo in taught.photos if photo.is_random.any()})
     if clicks_set_percentages(taught.random_count, taught.point_count, bundle.recipe.cover_recipe):
         return "Label random points: clicks alone give only rough percentages."
     if len(bundle.taxa) == 1:

@@ -17,7 +17,7 @@ def model_card(bundle: Bundle) -> str:
     if taught := bundle.taught:
         scope = (
             f"**It knows only {len(bundle.taxa):,} labels**, learned from {taught.point_count:,} points on "
-            f"{len(taught.photos):,} photos. It counts anything else as one of them."
+            f"{taught.photo_count:,} photos. It counts anything else as one of them."
         )
     lines = [
         f"# {_plain(manifest.name)}",

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Literal, Self
 
+import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 
@@ -43,10 +44,16 @@ class PhotoPoints:
     features: Tensor  # [points, dimensions], fp16
     unlabelled: Tensor  # [places, dimensions], fp16: spread evenly over the frame, to undo the bias of clicks
 
-    def only(self, stays: Tensor) -> Self:
-        """The points at which the mask `stays` [points] is true."""
-        tensors = {name: getattr(self, name)[stays] for name in ("positions", "is_random", "features")}
-        return replace(self, labels=list(compress(self.labels, stays.tolist())), **tensors)
+    def only(self, stays: Sequence[bool]) -> Self:
+        """The points for which `stays` is true."""
+        mask, labels = torch.tensor(stays, dtype=torch.bool), list(compress(self.labels, stays))
+        return replace(
+            self,
+            labels=labels,
+            positions=self.positions[mask],
+            is_random=self.is_random[mask],
+            features=self.features[mask],
+        )
 
 
 @dataclass(frozen=True)
@@ -67,8 +74,12 @@ class CoverWeights:
 
 @dataclass(frozen=True)
 class Taught:
-    photos: Sequence[PhotoPoints]
+    photos: Sequence[PhotoPoints]  # a photo may come several times, as with two frames
     weights: CoverWeights
+
+    @property
+    def photo_count(self) -> int:
+        return len({photo.digest for photo in self.photos})
 
     @property
     def point_count(self) -> int:

@@ -52,6 +52,10 @@ def remove(
 
     if not species and not photo:
         raise InputError("Say what to remove, with --species NAME or --photo ID_OR_FILE.")
+    if _is_cover(folder):
+        from wildkey.cover import edits as cover
+
+        return _revise_cover(folder, lambda bundle: cover.remove(bundle, labels=species or (), photos=photo or ()))
     _revise(folder, edit)
 
 
@@ -64,6 +68,8 @@ def relabel(
     """Move a photo to another species."""
     from wildkey.model import edits
 
+    if _is_cover(folder):
+        raise InputError("A cover bundle's labels belong to points. `wildkey add` a table that gives them new ones.")
     _revise(folder, lambda bundle: edits.relabel_photos(bundle, edits.find_photos(bundle, photo), name))
 
 
@@ -72,6 +78,10 @@ def rename(folder: BundlePath, old: str, new: str) -> None:
     """Give a species another name. The old one stays as an alias."""
     from wildkey.model import edits
 
+    if _is_cover(folder):
+        from wildkey.cover.edits import rename_label
+
+        return _revise_cover(folder, lambda bundle: rename_label(bundle, old, new))
     _revise(folder, lambda bundle: edits.rename_species(bundle, bundle.taxa.label_of(old), new), only_names=True)
 
 
@@ -80,6 +90,10 @@ def merge(folder: BundlePath, source: Annotated[str, typer.Argument(metavar="FRO
     """Make two species one. The first one's name stays as an alias."""
     from wildkey.model import edits
 
+    if _is_cover(folder):
+        from wildkey.cover.edits import merge_labels
+
+        return _revise_cover(folder, lambda bundle: merge_labels(bundle, source, into))
     _revise(folder, lambda bundle: edits.merge_species(bundle, *map(bundle.taxa.label_of, (source, into))))
 
 
@@ -99,11 +113,26 @@ def undo(
         finish(wrote(undo_last_change(folder)))
 
 
+def _is_cover(folder: Path) -> bool:
+    from wildkey.model.storage import read_manifest
+
+    return read_manifest(folder)[0].recipe.task == "cover"
+
+
+def _revise_cover(folder: Path, edit: Callable[["Bundle"], "Bundle"]) -> None:
+    from wildkey.model.saving import revise_bundle
+    from wildkey_training.cover_training import report
+
+    saved = revise_bundle(folder, edit)
+    say("\n".join(report(saved)))
+    _finish(saved, folder)
+
+
 def _revise(folder: Path, edit: Callable[["Bundle"], "Bundle"], *, only_names: bool = False) -> None:
     from wildkey.model.fitting import fit
-    from wildkey.model.saving import revise_bundle, undo_folder
+    from wildkey.model.saving import revise_bundle
     from wildkey_training.listing import differences
-    from wildkey_training.report import held_out_lines, wrote
+    from wildkey_training.report import held_out_lines
 
     def edit_and_fit(bundle: "Bundle") -> "Bundle":
         edited = edit(bundle)
@@ -119,6 +148,13 @@ def _revise(folder: Path, edit: Callable[["Bundle"], "Bundle"], *, only_names: b
 
     with offline_trainer() as trainer:
         saved = revise_bundle(folder, edit_and_fit)
+    _finish(saved, folder)
+
+
+def _finish(saved: "Bundle", folder: Path) -> None:
+    from wildkey.model.saving import undo_folder
+    from wildkey_training.report import wrote
+
     kept = undo_folder(folder)
     finish(
         wrote(saved)
