@@ -151,14 +151,15 @@ def _graph_a_module(module, sample, **_):
         module(*sample)
 
 
-def _stream(*_, **__):
-    """A stream or an event."""
-    methods = dict.fromkeys(("wait_stream", "record", "synchronize", "is_capturing"), _nothing)
-    return SimpleNamespace(device=CARD, **methods)
-
-
 def _nothing(*_, **__):
     pass
+
+
+class _Stream:
+    """Or an event."""
+
+    device = CARD
+    __init__ = wait_stream = record = synchronize = is_capturing = _nothing
 
 
 @contextmanager
@@ -181,7 +182,7 @@ def imitated_gpu():
         "stream": nullcontext(),
     }
     stand_ins = {name: lambda *_, answer=answer, **__: answer for name, answer in answers.items()}
-    stand_ins |= dict.fromkeys(("Stream", "Event", "current_stream"), _stream)
+    stand_ins |= dict.fromkeys(("Stream", "Event", "current_stream"), _Stream)
     stand_ins |= {"CUDAGraph": _Graph, "graph": _capture, "make_graphed_callables": _graph_a_module}
     run, decode_jpeg = threading.Thread.run, torchvision.io.decode_jpeg
 
@@ -191,7 +192,7 @@ def imitated_gpu():
 
     with (
         mock.patch.multiple(torch.cuda, **stand_ins),
-        mock.patch.object(torch.accelerator, "current_stream", _stream),
+        mock.patch.object(torch.accelerator, "current_stream", _Stream),
         mock.patch.object(torch.version, "cuda", "13.0"),
         mock.patch.object(torch.Tensor, "record_stream", _nothing),
         mock.patch.object(torch.nn.Module, "compile", _nothing),

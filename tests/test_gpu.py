@@ -76,11 +76,11 @@ def test_a_jpeg_stored_as_rgb_is_left_to_pillow():
     assert usual.is_plain_jpeg() and not as_rgb.is_plain_jpeg()
 
 
-@pytest.mark.parametrize("recipe", ["fast", "paper"])
-def test_fungi_are_trained_and_named(gpu, tmp_path, fungi_table, vit, recipe):
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+def test_fungi_are_trained_and_named(gpu, tmp_path, fungi_table, vit, siglip, recipe):
     small = '[[heads]]\nkind = "projection"\nmembers = 2\nhidden = 64\noutput = 32\nmax_epochs = 3\n'
     (tmp_path / "recipe.toml").write_text(f'extends = "{recipe}"\n' + small * (recipe == "paper"))
-    training = "--recipe", tmp_path / "recipe.toml", "--backbone", vit, "--device", "cuda"
+    training = "--recipe", tmp_path / "recipe.toml", "--backbone", vit, "--backbone", siglip, "--device", "cuda"
     wildkey("train", "fungi", fungi_table, "--out", tmp_path / "bundle", *training)
     there, here = on_each_device("identify", save(draw(2, 50), tmp_path / "a.jpg"), "-b", tmp_path / "bundle")
     ours, expected = (each[0]["answer"]["predictions"][0] for each in (there, here))
