@@ -18,6 +18,7 @@ from wildkey.project.views import VisitView, visit_of
 from wildkey.project.visits import (
     DatedVisit,
     VisitFilter,
+    count_visits,
     dated_visits,
     read_visits,
     unplaced_visits,
@@ -29,6 +30,7 @@ from wildkey.records.change.report import ChangeReport, Comparison, LeftOut
 from wildkey.records.change.writing import write_report
 
 _MOST_LEFT_OUT = 20
+_MOST_WITH_PHOTOS = 1000  # visits; about 200 MB
 
 
 class ChangeSearch(VisitFilter):
@@ -92,6 +94,12 @@ def compare_pair(database: Connection, first: UUID, second: UUID) -> ComparedPai
 
 def write_change_report(project: Project, asked: ReportRequest, scratch: Path, limits: Settings) -> Path:
     """Of every visit with the next."""
+    with project.reading() as database:
+        if asked.format == "html" and (count := count_visits(database, asked)) > _MOST_WITH_PHOTOS:
+            raise InputError(
+                f"format: a report with photos can hold {_MOST_WITH_PHOTOS:,} visits, and {count:,} match. "
+                "Narrow the search, or choose csv."
+            )
     report = report_change(read_visits(project, asked))
     path = scratch / f"{download_name(project, 'change')}.{'txt' if asked.format == 'table' else asked.format}"
     with path.open("w", encoding="utf-8-sig" if asked.format == "csv" else "utf-8", newline="") as file:

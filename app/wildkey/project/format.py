@@ -5,7 +5,7 @@ A released step never changes. A new format is a new step, with a stored project
 Much needs no new format. A record's `kind`, an answer's `kind` and a decision's `topic` are open sets, and a reader
 passes over those that it doesn't know. A decision may be about one `subject` within its topic, and about one `photo`.
 So a species' abundance is a decision with the species as its subject, and a labelled point or box one with a photo.
-The labels for points are a row of `about`.
+The labels for points are a row of `about`, and a plot's cover is an answer of the kind `cover`.
 """
 
 import sqlite3

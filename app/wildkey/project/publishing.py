@@ -1,10 +1,8 @@
 """A project's records, in the shape that every export takes."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from sqlite3 import Connection
 from tempfile import TemporaryDirectory
@@ -67,18 +65,15 @@ class Publication:
 
     def write(self, output: Output, bundle: Taxa | None = None) -> int:
         """`bundle` gives present names to former ones. Returns how many records were written."""
-        entries = self._entries()
-        if (first := next(entries, None)) is None:
+        if not (numbers := self._numbers()):
             raise InputError("The project has no such records to export.")
-        seen, headings, count = SeenTaxa(), dict[str, str](), 0
-        gaps = _Gaps()
+        seen, headings, gaps = SeenTaxa(), dict[str, str](), _Gaps()
         # Names and headings depend on every record, so the records wait in a file until all have been seen.
         with TemporaryDirectory(prefix="wildkey-export-") as scratch:
             with (run := Path(scratch, "run.jsonl")).open("w", encoding="utf-8") as file:
-                for entry in chain([first], entries):
+                for entry in map(partial(entry_by_number, self.database), numbers):
                     seen.add(record := self._record(entry, output.format))
                     headings |= record.columns
-                    count += 1
                     gaps.note(entry)
                     print(record.model_dump_json(), file=file)
             records = read_run(run)
@@ -88,16 +83,16 @@ class Publication:
                 records = map(names.apply if may_rename else partial(_under_persons_name, names), records)
             output.write(records, list(headings), self._published_photo)
         gaps.warn()
-        return count
+        return len(numbers)
 
     def checked_uids(self) -> set[UUID | None]:
         condition, values = self.chosen.as_sql()
         query = f"SELECT (SELECT uid FROM records WHERE id = record) FROM summaries WHERE {condition} AND status = ?"
         return {UUID(uid) for (uid,) in self.database.execute(query, [*values, "checked"])}
 
-    def _entries(self) -> Iterator[Entry]:
-        entries = (entry_by_number(self.database, number) for number in record_numbers(self.database, self.chosen))
-        return (entry for entry in entries if entry.status != "set_aside" or self.chosen.status == "set_aside")
+    def _numbers(self) -> list[int]:
+        set_aside = [] if self.chosen.status else record_numbers(self.database, Filter(status="set_aside"))
+        return sorted(set(record_numbers(self.database, self.chosen)).difference(set_aside))
 
     def _record(self, entry: Entry, format: str) -> Record:
         record = self.disclosure.apply(record_of(entry))

@@ -53,37 +53,50 @@ def teach_plots(teacher: Teacher, before: Bundle) -> tuple[Bundle, LessonReport]
     wanted = [photo for entry in entries for photo in _marked_photos(teacher, entry, before, taxa)]
     with teacher.project.reading() as database:
         ours = uids_with_topic(database, "marks")
-        seen = {plot for lesson in read_lessons(database, "plants") for plot in lesson.report.taught_plots}
     revision = revise_references(teacher, before, taxa, wanted, ours)
     after, report = revision.bundle, revision.report(before)
     report.marks = len(revision.taught)
 
     with teacher.project.reading() as database:
         marked = _plots_in(database, before) | _plots_in(database, after)
-    checked = [entry for entry in entries if entry.status == "checked" and _plot(entry) not in marked]
-    seen |= {_plot(entry) for entry in entries if not seen.isdisjoint(_plot_ids_ever(entry))}
-    plots = {_plot(entry) for entry in checked}
-    drawn = set(filter(is_drawn_for_testing, plots - seen)) if len(plots) >= _FEWEST_TO_HOLD_OUT else set()
-    tested = [entry for entry in checked if _plot(entry) in drawn]
-
-    why_not = (
-        f"Fitting the threshold needs at least {_FEWEST_TO_FIT} checked plots with photos, and with no box or point."
-    )
-    if len(plots - drawn) >= _FEWEST_TO_FIT:
-        taught = [entry for entry in checked if _plot(entry) not in drawn]
-        trials, old = _trials(teacher, after, taught, "Surveying the checked plots"), _threshold(teacher, after)
-        why_not = f"No threshold fits the checked plots better than the present one, {old:g}."
-        if _mean_f1(trials, new := best_of_thresholds(partial(_mean_f1, trials))) > _mean_f1(trials, old):
-            after = after.with_calibration(threshold_from_plots=new)
-            report.taught, report.threshold, report.taught_plots = len(trials), new, sorted(plots - drawn)
-    if revision.is_empty and report.threshold is None:
-        raise NothingToLearnError(" ".join(["There is no new box or point to learn.", why_not, *report.problems[:3]]))
+        taught, tested = _split(database, entries, marked)
+    try:
+        report.threshold = _better_threshold(teacher, after, taught)
+    except NothingToLearnError as why:
+        if revision.is_empty:
+            raise NothingToLearnError(
+                " ".join(["There is no new box or point to learn.", str(why), *report.problems[:3]])
+            ) from None
+    else:
+        after = after.with_calibration(threshold_from_plots=report.threshold)
+        report.taught, report.taught_plots = len(taught), sorted(set(map(_plot, taught)))
 
     figures = {name: value for name, value in after.manifest.validation.items() if name not in ("plots", "f1")}
     if tested:
         report.held_out = _figures(teacher, tested, before, after, has_same_scores=revision.is_empty)
         figures |= {"plots": report.held_out.records, "f1": report.held_out.after}
     return after.with_manifest(validation=figures), report
+
+
+def _split(database: Connection, entries: Sequence[Entry], marked: set[str]) -> tuple[list[Entry], list[Entry]]:
+    """The checked visits that may set the threshold, and those that test it. No earlier lesson had the latter."""
+    checked = [entry for entry in entries if entry.status == "checked" and _plot(entry) not in marked]
+    seen = {plot for lesson in read_lessons(database, "plants") for plot in lesson.report.taught_plots}
+    seen |= {_plot(entry) for entry in entries if not seen.isdisjoint(_plot_ids_ever(entry))}
+    plots = set(map(_plot, checked))
+    drawn = set(filter(is_drawn_for_testing, plots - seen)) if len(plots) >= _FEWEST_TO_HOLD_OUT else set()
+    return [each for each in checked if _plot(each) not in drawn], [each for each in checked if _plot(each) in drawn]
+
+
+def _better_threshold(teacher: Teacher, bundle: Bundle, entries: Sequence[Entry]) -> float:
+    if len(set(map(_plot, entries))) < _FEWEST_TO_FIT:
+        raise NothingToLearnError(
+            f"Fitting the threshold needs at least {_FEWEST_TO_FIT} checked plots with photos and no box or point."
+        )
+    trials, old = _trials(teacher, bundle, entries, "Surveying the checked plots"), _threshold(teacher, bundle)
+    if _mean_f1(trials, new := best_of_thresholds(partial(_mean_f1, trials))) <= _mean_f1(trials, old):
+        raise NothingToLearnError(f"No threshold fits the checked plots better than the present one, {old:g}.")
+    return new
 
 
 def _marked_photos(teacher: Teacher, entry: Entry, bundle: Bundle, taxa: Taxa) -> Iterator[LabelledPhoto]:

@@ -63,6 +63,11 @@ def revisited_plots(database: Connection, chosen: VisitFilter) -> list[str]:
     return sorted((key for (key,) in database.execute(query, values)), key=natural_order)
 
 
+def count_visits(database: Connection, chosen: VisitFilter) -> int:
+    table, values = chosen.as_sql()
+    return database.execute(f"SELECT count(*) FROM {table} AND is_comparable", values).fetchone()[0]
+
+
 def dated_visits(database: Connection, key: str | None, chosen: VisitFilter) -> list[DatedVisit]:
     """Those of one plot that can be compared."""
     (dated, values), uid = chosen.in_dates(), "(SELECT uid FROM records WHERE id = record)"
