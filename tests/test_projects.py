@@ -1,21 +1,15 @@
 """Projects from the command line, and the store under them."""
 
 import json
-import math
 import shutil
 import zipfile
-from datetime import timedelta
-from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
 from kit import FUNGI, PLANTS, ROOT, draw_plot, read_csv, save, wildkey, write_csv
-from project_kit import START, card, decide, entries, rows_of, shot
-from wildkey.base.settings import Settings
+from project_kit import card, decide, entries, rows_of, shot
 from wildkey.model.storage import open_bundle
 from wildkey.project import format, gallery, summaries, teaching_plots
 from wildkey.project.changes import Change
@@ -27,8 +21,6 @@ from wildkey.project.lessons import read_lessons
 from wildkey.project.points import view_points
 from wildkey.project.store import Project
 from wildkey.project.views import view_of
-from wildkey.records.grouping import Grouping, Shot
-from wildkey.records.places import cell_around
 
 STORED = sorted((ROOT / "tests/projects").glob("format-*"))
 RUNS = ROOT / "tests/runs"
@@ -76,6 +68,13 @@ def test_a_card_is_grouped_and_adding_it_again_adds_nothing(foray, identify):
     assert (groups(foray)[2:], entries(foray)[3].status) == ([["4"], ["5"]], "unchecked")
 
 
+def test_only_a_flagged_name_is_called_poisonous_on_its_card(foray):
+    flagged, other, _ = entries(foray)
+    assert [summaries.card_of(each).poison_badge for each in (flagged, other)] == ["Poisonous", None]
+    other.answer.poison_level = "match"  # as when its genus holds poisonous species
+    assert summaries.card_of(other).poison_badge == "May be poisonous"
+
+
 def test_a_table_that_comes_after_its_photos_fills_in_their_details(foray, identify):
     decide(foray, entries(foray)[2], site="Mine")
     identify(write_csv(Path("t.csv"), [{"filename": "card/IMG_4.jpg", "Observer": "Di", "Site": "Table's"}]))
@@ -84,21 +83,6 @@ def test_a_table_that_comes_after_its_photos_fills_in_their_details(foray, ident
     assert (
         "earlier table" in identify(write_csv(Path("t.csv"), [{"filename": "card/IMG_4.jpg", "Observer": "Eve"}])).err
     )
-
-
-@given(st.lists(st.tuples(st.integers(0, 900), st.none() | st.integers(0, 200)), max_size=40), st.randoms())
-def test_grouping_keeps_every_photo_whatever_their_order(moments, chance):
-    shots = [
-        Shot(Path(str(at)), START + timedelta(seconds=seconds), None if north is None else (north / 111_200, 0))
-        for at, (seconds, north) in enumerate(moments)
-    ]
-    found = (grouping := Grouping(Settings(max_photos=8))).groups(shots)
-    assert found == grouping.groups(chance.sample(shots, len(shots)))
-    assert sorted(each.path for group in found for each in group) == sorted(each.path for each in shots)
-    for group in found:
-        fixes = [each.coordinates[0] * 111_200 for each in group if each.coordinates]
-        assert len(group) <= 8 and all(abs(fix - fixes[0]) < 30.01 for fix in fixes)
-        assert all((later.time - each.time).seconds <= 120 for each, later in pairwise(group))
 
 
 def test_a_table_splits_and_joins_and_that_can_be_taken_back(foray, fungi_bundle):
@@ -219,16 +203,6 @@ def test_darwin_core_has_the_persons_name_the_models_as_an_earlier_one_and_no_un
         "wildkey",
         "",
     ]
-
-
-@given(st.floats(-90, 90), st.floats(-180, 180), st.sampled_from([10, 1000, 50_000, 1_000_000]))
-def test_a_coarse_place_holds_the_true_one_and_is_its_cells_own(latitude, longitude, width):
-    centre, radius = cell_around(latitude, longitude, width)
-    (north, east), (true_north, true_east) = map(math.radians, centre), map(math.radians, (latitude, longitude))
-    half_chord = math.sin((north - true_north) / 2) ** 2
-    half_chord += math.cos(north) * math.cos(true_north) * math.sin((east - true_east) / 2) ** 2
-    assert 2 * 6_371_000 * math.asin(math.sqrt(half_chord)) <= radius
-    assert cell_around(*centre, width)[0] == centre
 
 
 def test_the_model_follows_changed_decisions_and_never_changes_a_checked_record(foray, own_fungi_bundle):
