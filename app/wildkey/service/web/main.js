@@ -31,7 +31,7 @@ function showPage() {
 
 function home() {
   if ("records" in projectPages) return homeOfProject();
-  return loadedModel("plants") && !loadedModel("fungi") ? "plot" : "fungi";
+  return ["plants", "cover"].some(loadedModel) && !loadedModel("fungi") ? "plot" : "fungi";
 }
 
 startFungiPage();

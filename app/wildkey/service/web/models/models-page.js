@@ -3,7 +3,7 @@
 import { Activity } from "../shared/activity.js";
 import { byId, el, factRows, field, fill } from "../shared/dom.js";
 import { count, percent, taxonLabel } from "../shared/words.js";
-import { demonstration, modelsFor, switchedOff, TASKS } from "./served.js";
+import { demonstration, modelsFor, nounOf, switchedOff, TASKS } from "./served.js";
 import { searchableIn, searchIn, speciesOf } from "./species.js";
 
 const PAGE_OF_SPECIES = 100;
@@ -17,10 +17,29 @@ function modelCard(task, model) {
   return el(
     "article",
     { class: "card stack", "aria-label": `${TASKS[task]} model ${model?.name ?? ""}`.trim() },
-    el("header", {}, el("p", { class: "eyebrow" }, TASKS[task]), el("h2", {}, model?.name ?? "Switched off")),
-    model ? [demonstration(model), facts(model), speciesSearch(model)] : switchedOff(task),
+    el(
+      "header",
+      {},
+      el("p", { class: "eyebrow" }, TASKS[task]),
+      el("h2", {}, model?.name ?? (task === "cover" ? "None" : "Switched off")),
+    ),
+    model
+      ? [demonstration(model), facts(model), speciesSearch(model)]
+      : task === "cover"
+        ? noCoverModel()
+        : switchedOff(task),
   );
 }
+
+/** No starter comes with Wildkey, since a cover model is taught for one's own vegetation. */
+const noCoverModel = () =>
+  el(
+    "p",
+    { class: "note" },
+    "Teach one by labelling points on a project's plots, or serve one with ",
+    el("code", {}, "--cover BUNDLE"),
+    ".",
+  );
 
 function facts({ version, backbones, device, validation: { top1, observations, f1, plots }, credits }) {
   const rows = {
@@ -37,9 +56,10 @@ function facts({ version, backbones, device, validation: { top1, observations, f
 
 /** The list can run to thousands, so it is fetched only once it is in view. */
 function speciesSearch(model) {
+  const isCover = model.task === "cover";
   const input = el("input", { type: "search", spellcheck: "false" });
   const found = el("p", { class: "quiet", role: "status" });
-  const list = el("ul", { tabindex: 0, "aria-label": "Species" });
+  const list = el("ul", { tabindex: 0, "aria-label": isCover ? "Labels" : "Species" });
   const more = el("button", { hidden: true }, "Show more");
   const status = el("div");
   const activity = new Activity(status);
@@ -48,7 +68,7 @@ function speciesSearch(model) {
   const section = el(
     "div",
     { class: "stack" },
-    field("Search its species", input),
+    field(isCover ? "Search its labels" : "Search its species", input),
     status,
     found,
     el("div", { class: "species-list" }, list, more),
@@ -57,13 +77,13 @@ function speciesSearch(model) {
 
   function start(taxa) {
     const search = searchIn(taxa);
-    input.placeholder = searchableIn(taxa);
+    input.placeholder = isCover ? "" : searchableIn(taxa);
     const show = (limit) => {
       const matches = search(input.value);
-      found.textContent = `${matches.length.toLocaleString("en")} of ${count(taxa.length, "species")}`;
+      found.textContent = `${matches.length.toLocaleString("en")} of ${count(taxa.length, nounOf(model.task))}`;
       fill(
         list,
-        matches.slice(0, limit).map((taxon) => el("li", {}, taxonLabel(taxon))),
+        matches.slice(0, limit).map((taxon) => el("li", {}, isCover ? taxon.species : taxonLabel(taxon))),
       );
       more.hidden = matches.length <= limit;
     };

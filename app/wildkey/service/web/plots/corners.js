@@ -1,9 +1,9 @@
 // The frame's four handles, moved by pointer or by arrow keys.
 
 import { el } from "../shared/dom.js";
+import { ARROWS, onPhoto, pin } from "./geometry.js";
 
 const NAMES = ["Top left", "Top right", "Bottom right", "Bottom left"];
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const HINT = "Drag the corners onto your frame, or move them with the arrow keys.";
 const PAUSE = 700; // milliseconds without a key before the frame counts as placed
 
@@ -33,7 +33,7 @@ export class CornerHandles {
     this.forgetMove();
     this.#wholePhoto.hidden = !hasFrame;
     this.#corners = [...corners];
-    this.#size = [width, height];
+    this.#size = { width, height };
     this.#draw();
   }
 
@@ -43,16 +43,13 @@ export class CornerHandles {
   }
 
   #draw() {
-    this.#corners.forEach(([x, y], corner) => {
-      this.#handles[corner].style.left = `${(100 * x) / this.#size[0]}%`;
-      this.#handles[corner].style.top = `${(100 * y) / this.#size[1]}%`;
-    });
+    this.#corners.forEach((point, corner) => pin(this.#handles[corner], point, this.#size));
   }
 
   #move(corner, point) {
     clearTimeout(this.#timer);
     this.#unplaced = true;
-    this.#corners[corner] = point.map((value, axis) => Math.round(Math.min(Math.max(value, 0), this.#size[axis])));
+    this.#corners[corner] = onPhoto(point, this.#size);
     this.#draw();
     this.onMove(this.#corners);
   }
@@ -73,7 +70,7 @@ export class CornerHandles {
       },
       onpointermove: (event) => {
         if (!event.target.hasPointerCapture(event.pointerId)) return;
-        const scale = this.#size[0] / this.element.clientWidth;
+        const scale = this.#size.width / this.element.clientWidth;
         const [x, y] = grab.from;
         this.#move(corner, [x + (event.clientX - grab.x) * scale, y + (event.clientY - grab.y) * scale]);
       },
@@ -83,10 +80,8 @@ export class CornerHandles {
         if (!direction) return;
         event.preventDefault();
         const step = event.shiftKey ? 0.05 : 0.01;
-        this.#move(
-          corner,
-          this.#corners[corner].map((value, axis) => value + direction[axis] * step * this.#size[axis]),
-        );
+        const [[x, y], { width, height }] = [this.#corners[corner], this.#size];
+        this.#move(corner, [x + direction[0] * step * width, y + direction[1] * step * height]);
         this.#timer = setTimeout(() => this.#place(), PAUSE);
       },
     });

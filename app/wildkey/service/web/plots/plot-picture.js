@@ -1,62 +1,46 @@
-// The plot's photo under the species map, the chosen species' boxes and the frame.
+// A plot's photo with its frame, in a window that zooms. Maps go under the frame, and controls over it.
 
-import { el, fill, svg } from "../shared/dom.js";
-import { mapShapes, outline } from "./map-shapes.js";
-
-let masks = 0;
+import { el, svg } from "../shared/dom.js";
+import { Zoom } from "../shared/zoom.js";
+import { cornersOfBox, outline } from "./geometry.js";
 
 export class PlotPicture {
   photo = el("img", { alt: "", draggable: "false" });
+  /** The photo's `width` and `height`, and the frame's `corners`. */
+  surface = null;
 
-  #map = svg("g", { class: "map" });
-  #sightings = svg("g", { class: "sightings" });
   #outside = svg("path", { class: "outside" });
   #frame = svg("path", { class: "frame" });
-  #overlay = svg("svg", { "aria-hidden": "true" }, this.#map, this.#sightings, this.#outside, this.#frame);
-  #maskId = `unseen-${masks++}`;
-  #size;
-  #shapes;
+  #overlay = svg("svg", { "aria-hidden": "true" }, this.#outside, this.#frame);
+  #layers = el("div", { class: "picture" }, this.photo, this.#overlay);
+  #zoom;
 
-  element = el("div", { class: "picture" }, this.photo, this.#overlay);
+  /** The options are `Zoom`'s. */
+  constructor(options) {
+    this.#zoom = new Zoom(this.#layers, options);
+    this.element = this.#zoom.element;
+  }
 
-  /** A plot that has no answer gives only `width`, `height` and `corners`. */
-  setAnswer(answer) {
-    const { width, height } = answer;
-    this.#size = { width, height };
-    this.#shapes = answer.map ? mapShapes(answer) : [];
+  addMap(layer) {
+    this.#overlay.before(layer);
+  }
+
+  addControls(...layers) {
+    this.#layers.append(...layers);
+  }
+
+  /** Without `corners`, the frame is the whole photo. */
+  show({ width, height, corners }) {
+    this.surface = { width, height };
+    this.#zoom.setShape(this.surface);
     this.#overlay.setAttribute("viewBox", `0 0 ${width} ${height}`);
-    this.setFrame(answer.corners);
+    this.setFrame(corners ?? cornersOfBox([0, 0, width, height]));
   }
 
   setFrame(corners) {
-    const { width, height } = this.#size;
+    const { width, height } = this.surface;
+    this.surface.corners = corners;
     this.#frame.setAttribute("d", outline(corners));
     this.#outside.setAttribute("d", `M0 0H${width}V${height}H0Z${outline(corners)}`);
-  }
-
-  /** `colours` go by the candidates' positions. A candidate without one isn't painted. */
-  paint(colours) {
-    const painted = [...this.#shapes].filter(([position]) => colours[position]);
-    fill(
-      this.#map,
-      painted.map(([position, { area, border }]) => [
-        svg("path", { class: "area", d: area, fill: colours[position] }),
-        svg("path", { class: "border", d: border, stroke: colours[position] }),
-      ]),
-    );
-  }
-
-  /** Dims all but the boxes. */
-  lightUp(boxes, colour) {
-    const rectangles = (attributes) =>
-      boxes.map(([x, y, right, bottom]) => svg("rect", { x, y, width: right - x, height: bottom - y, ...attributes }));
-    fill(
-      this.#sightings,
-      boxes.length > 0 && [
-        svg("mask", { id: this.#maskId }, svg("rect", { ...this.#size, fill: "white" }), rectangles({ fill: "black" })),
-        svg("rect", { class: "shade", ...this.#size, mask: `url(#${this.#maskId})` }),
-        rectangles({ class: "box", stroke: colour }),
-      ],
-    );
   }
 }

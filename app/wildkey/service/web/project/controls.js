@@ -19,9 +19,11 @@ export const addressOf = (page, query = {}) => withQuery(`#${page}`, query);
 
 export const standing = (status) => el("span", { class: `standing ${status}` }, STATUSES[status]);
 
+export const keyHint = (key) => el("kbd", { "aria-hidden": "true" }, key);
+
 /** A button that may have a one-key `shortcut`. Its `data-control` lets the focus find it after a redraw. */
 export function button(label, onclick, { shortcut, ...attributes } = {}) {
-  const hint = shortcut && el("kbd", { "aria-hidden": "true" }, shortcut);
+  const hint = shortcut && keyHint(shortcut);
   const own = {
     type: "button",
     onclick,

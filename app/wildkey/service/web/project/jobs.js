@@ -1,7 +1,7 @@
 // Showing the service's long work: its progress, what came of it, and what it skipped.
 
 import { request } from "../shared/api.js";
-import { el, fill } from "../shared/dom.js";
+import { arrange, el } from "../shared/dom.js";
 import { count, when } from "../shared/words.js";
 import { decision } from "./controls.js";
 import { showRefusal } from "./saving.js";
@@ -10,7 +10,8 @@ import { events, isOpen, KINDS, post, refreshQuietly, state } from "./state.js";
 const TITLES = { add: "Adding files", learn: "Learning", undo_learning: "Undoing the learning" };
 const STATES = { waiting: "Waiting", running: "Running", done: "Done", failed: "Failed", cancelled: "Stopped" };
 
-const titleOf = (job) => TITLES[job.request.work] ?? "Answering records";
+const titleOf = (job) =>
+  TITLES[job.request.work] ?? (job.request.task === "cover" ? "Measuring cover" : "Answering records");
 const progressOf = ({ step, done, total }) =>
   step ? `${step}: ${done.toLocaleString("en")} of ${total.toLocaleString("en")}` : "";
 
@@ -40,7 +41,7 @@ export function jobList(choose, { signal, ending = () => null }) {
       cards.set(key, earlier.get(key) ?? jobCard(job, ending));
       showProgress(cards.get(key), job);
     }
-    if (String([...cards.keys()]) !== String([...earlier.keys()])) fill(list, [...cards.values()]);
+    arrange(list, [...cards.values()]);
   }
   events.addEventListener("state", draw, { signal });
   draw();

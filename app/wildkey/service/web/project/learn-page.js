@@ -11,7 +11,7 @@ import { announce, events, isOpen, KINDS, kindIn, state } from "./state.js";
 const WORKS = ["learn", "undo_learning", "answer"];
 const HOW = {
   observation: "The model learns from specimens that are checked to species, new species included.",
-  plot: "The model learns its threshold from the checked plots.",
+  plot: "The model learns species from the plants that are marked under Teach, and its threshold from the checked plots.",
 };
 
 export function showLearnPage(query, signal) {
@@ -22,7 +22,7 @@ export function showLearnPage(query, signal) {
     el("div", { class: "card stack" }),
     el("ul", { class: "stack", "aria-label": "Lessons" }),
   ];
-  const [header, activity] = [kindHeader("learn", kind, "Learn from checked records", HOW[kind]), new Activity(status)];
+  const [header, activity] = [kindHeader("learn", kind, "Teach the model", HOW[kind]), new Activity(status)];
   const chooser = modelField(task);
   const heading = header.querySelector("h1");
   const isOurs = ({ request: asked }) => asked.task === task && WORKS.includes(asked.work);
@@ -66,7 +66,7 @@ export function showLearnPage(query, signal) {
         el(
           "div",
           {},
-          el("h2", {}, `${count(teachers, `checked ${noun}`)} can teach`),
+          el("h2", {}, `${count(teachers, `${kind === "plot" ? "checked or marked" : "checked"} ${noun}`)} can teach`),
           el(
             "p",
             { class: "quiet" },

@@ -3,6 +3,7 @@
 import { request, withQuery } from "../shared/api.js";
 import { el, field, fill } from "../shared/dom.js";
 import { taxonLabel } from "../shared/words.js";
+import { keyHint } from "./controls.js";
 import { showRefusal } from "./saving.js";
 
 const SUGGESTIONS = 7;
@@ -27,13 +28,17 @@ export class NameSearch {
   /** `onPick` gets a taxon, and resolves to whether it was saved. Until then the typed text stays. */
   constructor(label, task, onPick) {
     [this.#task, this.#onPick] = [task, onPick];
-    const title = el("span", {}, label, el("kbd", { "aria-hidden": "true" }, "N"));
+    const title = el("span", {}, label, keyHint("N"));
     this.element = el(
       "div",
       { "data-changes": true, onkeydown: (event) => this.#navigate(event) },
       field(title, this.#input),
       this.#options,
     );
+  }
+
+  focus() {
+    this.#input.focus();
   }
 
   /** True unless a name is typed and not picked. It then says so, since checking now would leave that name out. */

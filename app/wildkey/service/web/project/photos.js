@@ -1,5 +1,6 @@
 // The project's photos. They are behind the API key, which an `img` can't send, so each is fetched.
 
+import { PlotPicture } from "../plots/plot-picture.js";
 import { requestFile, withQuery } from "../shared/api.js";
 import { el } from "../shared/dom.js";
 
@@ -23,13 +24,24 @@ export async function loadPhoto(image, id, size, signal) {
   URL.revokeObjectURL(address);
 }
 
-/** It is fetched once it is nearly in view. */
-export function thumbnail(id, signal) {
-  const image = el("img", { alt: "" });
+export const thumbnail = (id, signal) => loadOnceInView(el("img", { alt: "" }), id, "thumbnail", signal);
+
+/** A plot's photo, in its frame. A sharper one is fetched once it is enlarged, unless `size` is the sharpest. */
+export function plotPicture(photo, corners, signal, { size = "screen", hasKeys } = {}) {
+  const onEnlarged = () => photo && size !== "zoom" && loadPhoto(picture.photo, photo.id, "zoom", signal);
+  const picture = new PlotPicture({ onEnlarged, hasKeys });
+  if (photo) {
+    picture.show({ ...photo, corners });
+    loadOnceInView(picture.photo, photo.id, size, signal);
+  }
+  return picture;
+}
+
+function loadOnceInView(image, id, size, signal) {
   const forget = () => observer.unobserve(image);
   onceInView.set(image, () => {
     forget();
-    loadPhoto(image, id, "thumbnail", signal);
+    loadPhoto(image, id, size, signal);
   });
   observer.observe(image);
   signal.addEventListener("abort", forget);

@@ -16,6 +16,18 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** Like `fill`, but a child that is already in its place isn't touched, so it keeps the focus and the caret. */
+export function arrange(element, ...children) {
+  const wanted = new Set(children.flat(Infinity).filter(Boolean));
+  for (const child of [...element.children]) if (!wanted.has(child)) child.remove();
+  let next = element.firstElementChild;
+  for (const child of wanted) {
+    if (child === next) next = next.nextElementSibling;
+    else element.insertBefore(child, next);
+  }
+  return element;
+}
+
 /** Styles go through the CSSOM, since the page's content security policy forbids style attributes. */
 function configure(element, { style = {}, ...attributes }) {
   for (const [name, value] of Object.entries(style)) element.style.setProperty(name, value);

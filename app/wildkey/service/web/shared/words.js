@@ -30,8 +30,14 @@ export function taxonLabel(taxon) {
   );
 }
 
+/** A label of cover. Only a species is in italics. */
+export const labelName = (name, kind) => el(kind === "species" ? "i" : "span", {}, name);
+
 /** A moment, in the reader's own time zone. */
 export const when = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+
+/** A date of the form 2026-06-02. It is the same day in every time zone. */
+export const day = (date) => new Date(date).toLocaleDateString("en-GB", { dateStyle: "medium", timeZone: "UTC" });
 
 export const person = (name) => name || "Someone";
 

@@ -9,8 +9,8 @@ export class Zoom {
   #scale = 1;
   #content;
   #onEnlarged;
-  #in = el("button", { "aria-label": "Zoom in", "aria-keyshortcuts": "+", onclick: () => this.#zoom(2) }, "+");
-  #out = el("button", { "aria-label": "Zoom out", "aria-keyshortcuts": "-", onclick: () => this.#zoom(0.5) }, "−");
+  #in = el("button", { "aria-label": "Zoom in", onclick: () => this.#zoom(2) }, "+");
+  #out = el("button", { "aria-label": "Zoom out", onclick: () => this.#zoom(0.5) }, "−");
   #window = el("div", {
     class: "zoom-window",
     role: "group",
@@ -30,9 +30,10 @@ export class Zoom {
   element = el("div", { class: "stage" }, this.#window, el("div", { class: "zoom-buttons" }, this.#in, this.#out));
 
   /** `onEnlarged` is called when the picture stops fitting the window, so that a sharper one can be fetched. */
-  constructor(content, onEnlarged = () => {}) {
+  constructor(content, { onEnlarged = () => {}, hasKeys = true } = {}) {
     this.#window.append((this.#content = content));
     this.#onEnlarged = onEnlarged;
+    if (hasKeys) [this.#in.ariaKeyShortcuts, this.#out.ariaKeyShortcuts] = ["+", "-"];
   }
 
   setShape({ width, height }) {

@@ -1,6 +1,6 @@
 // The gallery's grid of records, and which of them are selected.
 
-import { el, fill, keepingFocus } from "../../shared/dom.js";
+import { arrange, el, keepingFocus } from "../../shared/dom.js";
 import { count, probability } from "../../shared/words.js";
 import { standing } from "../controls.js";
 import { thumbnail } from "../photos.js";
@@ -36,9 +36,7 @@ export class CardGrid {
     const items = [...this.#shown.values()].map(({ item }) => item);
     for (const { card, item } of this.#shown.values()) item.querySelector("a").href = this.#options.addressOf(card);
     this.element.classList.toggle("with-reasons", withReasons);
-    if (items.length !== this.element.children.length || items.some((item, at) => item !== this.element.children[at])) {
-      keepingFocus(this.element, fallback, () => fill(this.element, items));
-    }
+    keepingFocus(this.element, fallback, () => arrange(this.element, items));
     if (hadSelected || !earlier.size) this.#options.onSelect();
   }
 

@@ -10,6 +10,8 @@ const TIME_TO_NOTICE = 1500; // milliseconds; an edit sooner after another's cha
 export class OpenRecord extends EventTarget {
   /** The history's entries that arrived from elsewhere, since the person last saved. */
   news = [];
+  /** Its `SavedField`s. */
+  fields = [];
 
   #queue = Promise.resolve();
   #failures = 0;
@@ -21,13 +23,21 @@ export class OpenRecord extends EventTarget {
     super();
     this.record = record;
     this.#onUndone = onUndone;
-    for (const type of ["look", "records"]) events.addEventListener(type, () => this.#reload(), { signal });
-    events.addEventListener("undone", () => this.#reload({ isOwn: true }), { signal });
+    for (const type of ["look", "records"]) events.addEventListener(type, () => this.reload(), { signal });
+    events.addEventListener("undone", () => this.reload({ isOwn: true }), { signal });
+    signal.addEventListener("abort", () => this.fields.forEach((each) => each.save()));
   }
 
   /** Resolves once all that was asked for so far has been answered. */
   get settled() {
     return this.#queue;
+  }
+
+  /** Resolves to whether nothing typed is left unsaved. If something is, the person is taken to it. */
+  async saveFields() {
+    const saved = await Promise.all(this.fields.map((each) => each.save()));
+    this.fields[saved.indexOf(false)]?.callAttention();
+    return saved.every(Boolean);
   }
 
   /** Resolves to whether it was saved. */
@@ -48,7 +58,7 @@ export class OpenRecord extends EventTarget {
   }
 
   /** `isOwn` says that the person has just taken something back. */
-  #reload(options) {
+  reload(options) {
     return this.#inTurn(() => this.#catchUp(options));
   }
 
@@ -75,7 +85,11 @@ export class OpenRecord extends EventTarget {
 
   async #catchUp({ isOwn = false } = {}) {
     const [known, latest] = [this.record, await this.#fetch().catch(() => this.record)];
-    if (latest.revision === known.revision) return;
+    if (latest.revision === known.revision) {
+      // Labelled points add to the history, and leave the revision as it is.
+      if (JSON.stringify(latest.history) !== JSON.stringify(known.history)) this.#show(latest, this.news);
+      return;
+    }
     const seen = new Set(known.history.map((event) => JSON.stringify(event)));
     const isExpected = (event) =>
       event.who === null ? isOwn || known.status === "waiting" : isOwn && event.taken_back_at;

@@ -5,11 +5,12 @@ import { request, withQuery } from "../../shared/api.js";
 import { el, fill, keepingFocus } from "../../shared/dom.js";
 import { addressOf, button, decision, pageNamed, rescueFocus, standing } from "../controls.js";
 import { searchIn } from "../filters.js";
+import { PlotTools } from "../plot/tools.js";
+import { dropSavedNote } from "../saving.js";
 import { kindIn, mayChange, refreshQuietly } from "../state.js";
-import { DetailsForm } from "./details.js";
+import { detailsCard, enterNotes } from "./details.js";
 import { historyCard, newsNote } from "./history.js";
 import { OpenRecord } from "./open-record.js";
-import { plotView } from "./plot-view.js";
 import { specimenView } from "./specimen-view.js";
 import { Trail } from "./trail.js";
 
@@ -19,7 +20,7 @@ export function showRecordPage(query, pageSignal) {
   const isQueue = search.order === "queue" && search.status === "unchecked";
   const gallery = addressOf("records", isQueue && !query.uid ? { ...search, order: "", status: "" } : search);
   let visit = null; // aborted when its record is left
-  let current = null; // { open, details }
+  let current = null; // the open record
 
   const heading = el("h1", { tabindex: -1 });
   const [badge, about, remaining, status] = [
@@ -30,6 +31,7 @@ export function showRecordPage(query, pageSignal) {
   ];
   const body = el("div", { class: "stack" });
   const activity = new Activity(status);
+  const tools = new PlotTools(query, () => step((uid) => uid).then(dropSavedNote));
   const previous = button("Previous", () => step((uid) => trail.before(uid)), { shortcut: "K" });
   const next = button("Next", () => step((uid) => trail.after(uid)), { shortcut: "J" });
 
@@ -46,8 +48,8 @@ export function showRecordPage(query, pageSignal) {
   /** What was typed is saved first, and the page stays if it can't be. */
   async function step(neighbour) {
     const from = current;
-    if (!from || !(await from.details.saveAll()) || from !== current) return;
-    await go(() => neighbour(from.open.record.uid));
+    if (!from || !(await from.saveFields()) || from !== current) return;
+    await go(() => from.settled.then(() => neighbour(from.record.uid)));
   }
 
   /** Saves a decision that finishes the record, and goes on. Resolves to whether it was saved. */
@@ -55,9 +57,9 @@ export function showRecordPage(query, pageSignal) {
     const from = current;
     if (body.classList.contains("busy")) return false;
     body.classList.add("busy");
-    const isSaved = (await from.details.saveAll()) && (await from.open.edit(edit));
+    const isSaved = (await from.saveFields()) && (await from.edit(edit));
     if (from !== current || pageSignal.aborted) return isSaved;
-    if (isSaved) await go(() => trail.after(from.open.record.uid));
+    if (isSaved) await go(() => trail.after(from.record.uid));
     else body.classList.remove("busy");
     return isSaved;
   }
@@ -73,15 +75,17 @@ export function showRecordPage(query, pageSignal) {
 
   function showRecord(record, signal) {
     const { uid } = record;
-    const returnHere = () => pageSignal.aborted || current?.open.record.uid === uid || go(() => uid);
+    const returnHere = () => pageSignal.aborted || current?.record.uid === uid || go(() => uid);
     const open = new OpenRecord(record, signal, returnHere);
-    const details = new DetailsForm(open, signal);
+    const details = detailsCard(open);
     const news = el("div", { class: "record-news", role: "alert" });
-    const view = (record.kind === "plot" ? plotView : specimenView)(open, {
+    const controls = {
       finish,
       signal,
-      sideActions: () => [sideActions(open, finish), button("Notes", () => details.enter(), { shortcut: "D" })],
-    });
+      sideActions: () => [sideActions(open, finish), button("Notes", () => enterNotes(details), { shortcut: "D" })],
+    };
+    const view = record.kind === "plot" ? tools.view(open, controls) : specimenView(open, controls);
+    tools.tabs.hidden = record.kind !== "plot";
     const update = () => {
       const { label, date, site, status: state, exists } = open.record;
       fill(heading, label);
@@ -101,16 +105,16 @@ export function showRecordPage(query, pageSignal) {
       view.hidden = !exists;
     };
     open.addEventListener("change", update, { signal });
-    current = { open, details };
+    current = open;
     update();
-    fill(body, news, view, el("div", { class: "record-more" }, details.element, historyCard(open)));
+    fill(body, news, view, el("div", { class: "record-more" }, details, historyCard(open)));
     [previous.disabled, next.disabled] = [!trail.before(uid), false];
-    history.replaceState(null, "", addressOf("record", { uid, ...search }));
+    history.replaceState(null, "", addressOf("record", { uid, ...search, ...tools.query }));
   }
 
   function showEnd() {
     current = null;
-    previous.disabled = next.disabled = true;
+    previous.disabled = next.disabled = tools.tabs.hidden = true;
     fill(heading, isQueue ? "The end of the queue" : "That was the last record");
     fill(badge);
     fill(about);
@@ -143,6 +147,7 @@ export function showRecordPage(query, pageSignal) {
       "header",
       { class: "record-header toolbar" },
       el("div", { class: "stepper" }, el("a", { href: gallery }, "All records"), remaining, previous, next),
+      tools.tabs,
       el("div", { class: "record-title" }, el("div", {}, heading, badge), about),
     ),
     el("div", { class: "stack" }, status, body),

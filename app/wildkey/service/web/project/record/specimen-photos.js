@@ -22,7 +22,7 @@ export function specimenPhotos(open, signal) {
 function viewer(photos, open, signal) {
   let at = 0;
   const frame = el("div", { class: "picture" });
-  const zoom = new Zoom(frame, () => loadPhoto(frame.firstChild, photos[at].id, "zoom", signal));
+  const zoom = new Zoom(frame, { onEnlarged: () => loadPhoto(frame.firstChild, photos[at].id, "zoom", signal) });
   const caption = el("p", { class: "quiet" });
   const ids = photos.map(({ id }) => id);
   const others = photos.map(({ id, filename }, position) =>

@@ -1,4 +1,4 @@
-// Checking a plot. Each edit goes to the service, and the list on show is always the service's.
+// Checking a plot's species. Each edit goes to the service, and the list on show is always the service's.
 
 import { CornerHandles } from "../../plots/corners.js";
 import { PlotPanel } from "../../plots/plot-panel.js";
@@ -7,12 +7,13 @@ import { el, fill, keepingFocus } from "../../shared/dom.js";
 import { person, when } from "../../shared/words.js";
 import { decision } from "../controls.js";
 import { NameSearch } from "../name-search.js";
-import { loadPhoto } from "../photos.js";
+import { plotPicture } from "../photos.js";
 import { mayChange } from "../state.js";
+import { AbundanceFields } from "./abundance.js";
+import { EarlierVisit } from "./earlier-visit.js";
 
 /** `finish` saves an edit and goes on to the next record. */
-export function plotView(open, { finish, signal, sideActions }) {
-  const photo = open.record.photos.find(({ id }) => id);
+export function speciesTool(open, photo, { finish, signal, sideActions }) {
   let isReopened = false; // the person is editing a checked plot
   let relisting = 0; // edits on their way that will bring a list which the person hasn't seen
 
@@ -23,17 +24,19 @@ export function plotView(open, { finish, signal, sideActions }) {
   const slider = new ThresholdSlider({ onMove: drawControls, onSet: (threshold) => relist({ threshold }) });
   const handles = new CornerHandles({
     onMove: (corners) => {
-      panel.picture.setFrame(corners);
+      picture.setFrame(corners);
       drawControls();
     },
     onPlace: (corners) => relist({ corners: corners ?? [] }),
   });
   const [note, actions] = [el("div"), el("div", { class: "buttons" })];
-  const panel = new PlotPanel({
-    controls: [note, actions, search.element, slider.element],
-    tools: handles.tools,
-    verdicts,
-    onEnlarged: () => photo && loadPhoto(panel.picture.photo, photo.id, "zoom", signal),
+  const picture = plotPicture(photo, open.record.plot.corners, signal);
+  const abundance = new AbundanceFields(open);
+  const earlier = new EarlierVisit(signal, (taxon) => choose(taxon, "accepted"));
+  const panel = new PlotPanel(picture, {
+    controls: [note, actions, search.element, slider.element, abundance.element],
+    tools: [handles.tools, earlier.element],
+    rowControls: (entry, key) => abundance.beside(entry, key, isLocked(), verdicts(entry, key)),
   });
 
   async function relist(edit) {
@@ -76,37 +79,28 @@ export function plotView(open, { finish, signal, sideActions }) {
   }
 
   function draw() {
-    const { answer, species, least_threshold: least, has_frame: hasFrame } = open.record.plot;
-    const surface = answer ?? (photo && wholeOf(photo));
-    const isMoving = handles.isMoving || relisting > 0;
-    panel.show(answer, species, surface);
-    if (!photo && answer?.preview?.startsWith("data:image/")) panel.picture.photo.src = answer.preview;
-    if (surface && !isMoving) handles.show(surface, hasFrame);
+    const { answer, species, corners, least_threshold: least, has_frame: hasFrame } = open.record.plot;
+    const surface = answer ?? (photo && { ...photo, corners });
+    if (surface && !handles.isMoving && !relisting) {
+      picture.show(surface);
+      handles.show(picture.surface, hasFrame);
+    }
+    if (!photo && answer?.preview?.startsWith("data:image/")) picture.photo.src = answer.preview;
+    panel.show(answer, species);
+    keepingFocus(earlier.element, panel.element.querySelector("h2"), () => earlier.show(open.record, isLocked()));
     if (answer && !relisting) slider.show(answer.settings.threshold, { least, disabled: isLocked() });
     slider.element.hidden = !answer;
-    search.element.hidden = isLocked();
+    search.element.hidden = abundance.element.hidden = isLocked();
     handles.element.hidden = handles.tools.hidden = isLocked() || !photo;
     fill(note, standingNote(open.record, isLocked(), Boolean(photo || answer?.preview)));
     drawControls();
   }
 
-  panel.picture.element.append(handles.element);
-  if (photo) loadPhoto(panel.picture.photo, photo.id, "screen", signal);
+  picture.addControls(handles.element);
   open.addEventListener("change", draw);
   draw();
   return panel.element;
 }
-
-const wholeOf = ({ width, height }) => ({
-  width,
-  height,
-  corners: [
-    [0, 0],
-    [width, 0],
-    [width, height],
-    [0, height],
-  ],
-});
 
 function standingNote({ status, checked, checked_by: who, checked_at: at, plot }, isLocked, hasPhoto) {
   const line = (text, kind = "quiet") => el("p", { class: kind }, text);

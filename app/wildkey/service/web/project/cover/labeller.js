@@ -1,0 +1,102 @@
+// Labelling points, one key each. The map is blank around a random point, so that the model can't sway its label.
+
+import { swatch } from "../../plots/colours.js";
+import { pin } from "../../plots/geometry.js";
+import { PlacePicker } from "../../plots/place-picker.js";
+import { el, fill, keepingFocus } from "../../shared/dom.js";
+import { count, labelName } from "../../shared/words.js";
+import { button } from "../controls.js";
+import { CloseUp } from "./close-up.js";
+import { labelForm } from "./labels.js";
+
+const LEAST_GAP = 0.16; // the radius of the blank, as a share of the photo's short side
+const CHOOSE_A_SPOT = "Click where the map is wrong, or move there with the arrow keys. Then give the right label.";
+const NONE_LEFT = "No further point can be dealt just now.";
+
+/** `map` is the cover map on `picture`. */
+export function labeller({ picture, map, points, labels, species, signal }) {
+  let isMending = false;
+  const { width, height } = picture.surface;
+  const title = el("h2", { tabindex: -1 });
+  const [tally, choices] = [
+    el("p", { class: "quiet" }),
+    el("div", { class: "label-keys", role: "group", "aria-label": "Labels" }),
+  ];
+  const target = el("span", { class: "target" });
+  picture.addControls(el("div", { "aria-hidden": "true" }, target));
+  const picker = new PlacePicker(picture, { label: CHOOSE_A_SPOT, onPick: draw });
+  const closeUp = new CloseUp(picture.photo, picture.surface, draw);
+  const modes = [button("Random points", () => setMode(false)), button("Mend the map", () => setMode(true))];
+  const skip = button("Can't tell", () => give(null), { shortcut: "?" });
+  const undo = button("Undo", () => labelled().length && points.remove(labelled().at(-1)), {
+    shortcut: "Backspace",
+    "aria-label": "Undo the last point",
+  });
+
+  const labelled = () => (isMending ? points.extra : points.random);
+  const spot = () => (isMending ? picker.place && { x: picker.place[0], y: picker.place[1] } : points.current);
+  const isReady = () => closeUp.hasPhoto && Boolean(spot());
+
+  function setMode(mending) {
+    isMending = mending;
+    picker.clear();
+    if (isMending) picker.element.focus({ preventScroll: true });
+  }
+
+  function give(label) {
+    if (!isReady()) return;
+    if (!isMending) return points.labelCurrent(label);
+    const [x, y] = picker.place;
+    points.addExtra([Math.min(x, width - 1), Math.min(y, height - 1)], label);
+    picker.clear();
+  }
+
+  function drawLabels() {
+    const choice = ({ id, name, kind, key }) =>
+      button([swatch(labels.colours.get(name)), labelName(name, kind)], () => give(id), {
+        shortcut: key?.toUpperCase(),
+        "data-control": id,
+      });
+    const first = el("p", { class: "note" }, "First add a label for each thing that a point can fall on.");
+    keepingFocus(choices, title, () => fill(choices, labels.all.length ? labels.all.map(choice) : first));
+    draw();
+  }
+
+  function draw() {
+    const [point, done] = [spot(), labelled()];
+    const radius = Math.max(LEAST_GAP * Math.min(width, height), closeUp.side / Math.SQRT2);
+    const hasTarget = !isMending && point;
+    closeUp.show(point, isMending ? CHOOSE_A_SPOT : NONE_LEFT);
+    map.setGap(hasTarget ? { ...point, radius } : null);
+    if (hasTarget) pin(target, [point.x, point.y], picture.surface);
+    target.hidden = !hasTarget;
+    picker.element.hidden = !isMending;
+    skip.hidden = isMending;
+    modes.forEach((mode, at) => (mode.ariaPressed = Boolean(at) === isMending));
+    // Not `disabled`, which would take the focus away between two points.
+    for (const each of [...choices.children, skip]) each.ariaDisabled = !isReady();
+    undo.ariaDisabled = !done.length;
+    fill(title, isMending ? "What is really here?" : `What is at point ${done.length + 1}?`);
+    const last = done.at(-1) && (labels.all.find(({ id }) => id === done.at(-1).label)?.name ?? "can't tell");
+    fill(
+      tally,
+      `${count(done.length, isMending ? "extra click" : "point")}${last ? `, the last as ${last}` : ""}. `,
+      done.length > 0 && (points.isSaved ? "Saved." : "Saving…"),
+    );
+  }
+
+  points.addEventListener("change", draw, { signal });
+  labels.addEventListener("change", drawLabels);
+  drawLabels();
+  return el(
+    "div",
+    { class: "card stack labeller", "data-changes": true },
+    el("div", { class: "tabs", role: "group", "aria-label": "Points" }, modes),
+    title,
+    closeUp.element,
+    choices,
+    el("div", { class: "buttons small" }, skip, undo),
+    tally,
+    labelForm(labels, species),
+  );
+}
