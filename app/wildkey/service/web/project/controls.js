@@ -53,17 +53,20 @@ export const choice = (attributes, title, explanation) =>
     el("span", {}, title, explanation && el("small", {}, explanation)),
   );
 
+export const pageHeader = (title, explanation, aside) =>
+  el(
+    "header",
+    { class: "intro toolbar" },
+    el("div", {}, el("h1", { tabindex: -1 }, title), explanation && el("p", {}, explanation)),
+    aside,
+  );
+
 /** A page's heading, with links between specimens and plots where the project holds both. */
 export function kindHeader(page, kind, title, explanation) {
   const kinds = Object.keys(KINDS).filter((each) => each === kind || recordCount(each));
   const link = (each) =>
     el("a", { href: addressOf(page, { kind: each }), "aria-current": String(each === kind) }, KINDS[each].title);
-  return el(
-    "header",
-    { class: "intro toolbar" },
-    el("div", {}, el("h1", { tabindex: -1 }, title), explanation && el("p", {}, explanation)),
-    kinds.length > 1 && el("div", { class: "tabs" }, kinds.map(link)),
-  );
+  return pageHeader(title, explanation, kinds.length > 1 && el("div", { class: "tabs" }, kinds.map(link)));
 }
 
 /** A field named `model`, which is shown only where a job has several. */
@@ -72,6 +75,20 @@ export function modelField(task) {
   const names = Object.fromEntries(models.map(({ name }) => [name, name]));
   const chooser = select({ name: "model" }, names, models.find((model) => model.default)?.name);
   return Object.assign(field("Model", chooser), { hidden: models.length < 2 });
+}
+
+/** Says which part of a long list is on show. `onTurn` gets the offset of the page before or after. */
+export function pager({ offset, size, total }, onTurn) {
+  const [first, last, all] = [offset + 1, Math.min(offset + size, total), total].map((each) =>
+    each.toLocaleString("en"),
+  );
+  return el(
+    "div",
+    { class: "pager" },
+    total > size && button("Previous page", () => onTurn(Math.max(0, offset - size)), { disabled: !offset }),
+    el("span", { class: "quiet" }, `${first} to ${last} of ${all}`),
+    total > size && button("Next page", () => onTurn(offset + size), { disabled: offset + size >= total }),
+  );
 }
 
 export const pageNamed = (name) => document.querySelector(`[data-page=${name}]`);

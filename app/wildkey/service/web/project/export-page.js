@@ -1,10 +1,11 @@
 // The Export page: choosing a format and what it may tell, and downloading it.
 
 import { Activity } from "../shared/activity.js";
-import { request, requestFile, withQuery } from "../shared/api.js";
+import { request, withQuery } from "../shared/api.js";
 import { el, field, fill } from "../shared/dom.js";
+import { Downloads } from "../shared/download.js";
 import { count } from "../shared/words.js";
-import { addressOf, choice, kindHeader, pageNamed, rescueFocus, select } from "./controls.js";
+import { addressOf, button, choice, kindHeader, pageNamed, rescueFocus, select } from "./controls.js";
 import { describeFilters, filtersIn } from "./filters.js";
 import { holdingsOf, KINDS, kindIn } from "./state.js";
 
@@ -34,8 +35,8 @@ export function showExportPage(query, signal) {
     `Export ${KINDS[kind].noun}s`,
     "A person's name or list replaces the model's. Records that are set aside are left out.",
   );
-  const [progress, done] = [el("div"), el("p", { class: "quiet", role: "status" })];
-  const activity = new Activity(progress);
+  const [status, downloads] = [el("div"), new Downloads()];
+  const activity = new Activity(status);
   const which = select({}, { checked: "Only checked", "": "Unchecked too" }, "checked");
   const places = el(
     "select",
@@ -55,8 +56,8 @@ export function showExportPage(query, signal) {
       field("Coordinates", places),
       archive,
       el("div", {}, el("button", { class: "primary" }, "Download")),
-      progress,
-      done,
+      status,
+      downloads.elements,
     ),
   );
 
@@ -65,18 +66,14 @@ export function showExportPage(query, signal) {
   }
 
   function download(event) {
-    event?.preventDefault();
+    event.preventDefault();
     const address = withQuery("project/export", {
       ...filters,
       status: which.value,
       ...PLACES[places.value],
       ...Object.fromEntries(new FormData(form)),
     });
-    fill(done);
-    activity.run((work) => requestFile(address, { working: "Writing the file…", ...work }), {
-      done: (file) => fill(done, saveAs(file)),
-      retry: download,
-    });
+    downloads.get(address);
   }
 
   function showCounts({ counts }) {
@@ -85,7 +82,7 @@ export function showExportPage(query, signal) {
     if (!counts.checked) which.value = "";
   }
 
-  fill(pageNamed("export"), header, form);
+  fill(pageNamed("export"), header, el("div", { class: "stack" }, form, kind === "plot" && coverFiles(signal)));
   rescueFocus(header.querySelector("h1"));
   showArchiveFields();
   activity.run(() => request(withQuery("project/records", { ...filters, limit: 0 }), { signal }), { done: showCounts });
@@ -117,10 +114,30 @@ function filterNote(filters) {
   return words && el("p", { class: "note" }, `Only records that match the gallery's filters: ${words}. `, all);
 }
 
-/** Returns what to tell the person. */
-function saveAs(file) {
-  const href = URL.createObjectURL(file);
-  el("a", { href, download: file.name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  return `Downloaded ${file.name}.`;
+/** It shows once any point is labelled. */
+function coverFiles(signal) {
+  const downloads = new Downloads();
+  const offer = (label, file) => button(label, () => downloads.get(`project/cover/${file}`));
+  const card = el(
+    "section",
+    { class: "card stack", hidden: true },
+    el("h2", {}, "Cover from points"),
+    el(
+      "p",
+      { class: "quiet" },
+      "The labelled points of all plots as a table, and the model that they teach, as a bundle for use elsewhere.",
+    ),
+    el(
+      "div",
+      { class: "buttons" },
+      offer("Download the points", "points"),
+      offer("Download the cover model", "bundle"),
+    ),
+    downloads.elements,
+  );
+  request("project/cover/labels", { signal }).then(
+    ({ labels }) => (card.hidden = !labels.some((label) => label.points)),
+    () => (card.hidden = false),
+  );
+  return card;
 }

@@ -28,7 +28,7 @@ const ORDERS = {
 };
 const LIKELIHOODS = { "": "Any", 0.99: "At least 99%", 0.9: "At least 90%", 0.75: "At least 75%", 0.5: "At least 50%" };
 
-const only = (query, names) =>
+export const only = (query, names) =>
   Object.fromEntries(Object.entries(query).filter(([name, value]) => value && names.includes(name)));
 
 /** Those of an address's values that narrow the records down, apart from kind and status. */
@@ -75,21 +75,26 @@ export function filterForm(search, onChange, signal) {
     more,
   );
 
-  let timer;
-  const read = () => ({ poisonous: "", unfamiliar: "", ...Object.fromEntries(new FormData(form)) });
-  form.addEventListener("input", ({ target }) => {
-    clearTimeout(timer);
-    timer = setTimeout(
-      () => signal.aborted || onChange(read()),
-      target.matches("[type=search], [type=date]") ? PAUSE : 0,
-    );
-  });
+  onceEdited(
+    form,
+    () => onChange({ poisonous: "", unfamiliar: "", ...Object.fromEntries(new FormData(form)) }),
+    signal,
+  );
   more.addEventListener("toggle", async () => {
     const values =
       more.open && (await request(withQuery("project/filters", { kind: search.kind }), { signal }).catch(() => null));
     if (values) for (const list of listed) fill(list, valueOptions(values[LISTED[list.name]], list.value));
   });
   return form;
+}
+
+/** Calls `listener` after each edit of a form, but not between the keys of a word. */
+export function onceEdited(form, listener, signal) {
+  let timer;
+  form.addEventListener("input", ({ target }) => {
+    clearTimeout(timer);
+    timer = setTimeout(() => signal.aborted || listener(), target.matches("[type=search], [type=date]") ? PAUSE : 0);
+  });
 }
 
 /** In alphabetical order, and always with the chosen one. */

@@ -3,6 +3,7 @@
 import { Activity } from "../shared/activity.js";
 import { byId, el, fill } from "../shared/dom.js";
 import { startAddPage } from "./add-page.js";
+import { showChangePage } from "./change/change-page.js";
 import { showExportPage } from "./export-page.js";
 import { showGallery } from "./gallery/gallery-page.js";
 import { jobSummary } from "./jobs.js";
@@ -38,6 +39,7 @@ function start(reloadModels) {
     records: showGallery,
     record: showRecordPage,
     learn: showLearnPage,
+    change: showChangePage,
     export: showExportPage,
   };
 }

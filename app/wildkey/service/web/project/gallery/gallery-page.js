@@ -3,7 +3,7 @@
 import { Activity } from "../../shared/activity.js";
 import { request, withQuery } from "../../shared/api.js";
 import { el, fill, keepingFocus } from "../../shared/dom.js";
-import { addressOf, button, kindHeader, pageNamed, rescueFocus, STATUSES } from "../controls.js";
+import { addressOf, button, kindHeader, pageNamed, pager, rescueFocus, STATUSES } from "../controls.js";
 import { filterForm, filtersIn, searchIn } from "../filters.js";
 import { events, KINDS, kindIn, mayChange, recordCount } from "../state.js";
 import { CardGrid } from "./cards.js";
@@ -50,7 +50,7 @@ export function showGallery(query, signal) {
     selection.show();
     keepingFocus(pageNamed("records"), heading, () => {
       fill(top, statusTabs(gallery), queueLink(gallery));
-      fill(bottom, total ? [pager(gallery), exportLink()] : nothing());
+      fill(bottom, total ? [pager({ offset: offset(), size: PAGE, total }, turnTo), exportLink()] : nothing());
     });
   }
 
@@ -79,21 +79,9 @@ export function showGallery(query, signal) {
   const exportLink = () =>
     el("a", { href: addressOf("export", { kind, ...filtersIn(search) }), "data-control": "export" }, "Export these");
 
-  function pager({ total, records }) {
-    const turn = (by) => async () => {
-      await change({ offset: Math.max(0, offset() + by) });
-      grid.element.querySelector("a")?.focus();
-    };
-    const [first, last, all] = [offset() + 1, offset() + records.length, total].map((number) =>
-      number.toLocaleString("en"),
-    );
-    return el(
-      "div",
-      { class: "pager" },
-      total > PAGE && button("Previous page", turn(-PAGE), { disabled: !offset() }),
-      el("span", { class: "quiet" }, `${first} to ${last} of ${all}`),
-      total > PAGE && button("Next page", turn(PAGE), { disabled: offset() + PAGE >= total }),
-    );
+  async function turnTo(to) {
+    await change({ offset: to });
+    grid.element.querySelector("a")?.focus();
   }
 
   function nothing() {
