@@ -41,7 +41,7 @@ const noCoverModel = () =>
     ".",
   );
 
-function facts({ version, backbones, device, validation: { top1, observations, f1, plots }, credits }) {
+function facts({ version, backbones, device, validation: { top1, observations, f1, plots, accuracy }, credits }) {
   const rows = {
     Version: version,
     Backbone: backbones.map(({ id, licence }) => `${id} (${licence})`).join(", "),
@@ -49,6 +49,7 @@ function facts({ version, backbones, device, validation: { top1, observations, f
     "Held-out photos":
       top1 != null && `First choice right for ${percent(top1)} of ${count(observations, "observation")}`,
     "Held-out plots": f1 != null && `F1 ${f1.toFixed(2)} on ${count(plots, "plot")}`,
+    "Held-out points": accuracy != null && `Label right for ${percent(accuracy)}`,
     Credits: credits.join(" "),
   };
   return el("dl", { class: "facts" }, factRows(Object.entries(rows)));

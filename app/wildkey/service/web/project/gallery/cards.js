@@ -87,7 +87,7 @@ export class CardGrid {
   }
 }
 
-function naming({ kind, status, names, probability: chance, poisonous, unfamiliar }) {
+function naming({ kind, status, names, probability: chance, poison_badge: badge, unfamiliar }) {
   if (kind === "plot") {
     const first = names.slice(0, NAMES_SHOWN).join(", ") + (names.length > NAMES_SHOWN ? ", …" : "");
     const hasList = names.length || ["checked", "unchecked"].includes(status);
@@ -98,6 +98,6 @@ function naming({ kind, status, names, probability: chance, poisonous, unfamilia
     {},
     names.length ? el("i", {}, names[0]) : el("strong", {}, unfamiliar ? "Unfamiliar" : "Not named"),
     chance !== null && [" ", el("span", { class: "quiet chance" }, probability(chance))],
-    poisonous && [" ", el("span", { class: "poisonous" }, "Poisonous")],
+    badge && [" ", el("span", { class: "poisonous" }, badge)],
   );
 }
