@@ -26,15 +26,23 @@ export async function loadPhoto(image, id, size, signal) {
 
 export const thumbnail = (id, signal) => loadOnceInView(el("img", { alt: "" }), id, "thumbnail", signal);
 
-/** A plot's photo, in its frame. A sharper one is fetched once it is enlarged, unless `size` is the sharpest. */
+/** The open plot's photo, in its frame. The project may have no copy of it. */
 export function plotPicture(photo, corners, signal, { size = "screen", hasKeys } = {}) {
-  const onEnlarged = () => photo && size !== "zoom" && loadPhoto(picture.photo, photo.id, "zoom", signal);
-  const picture = new PlotPicture({ onEnlarged, hasKeys });
-  if (photo) {
-    picture.show({ ...photo, corners });
-    loadOnceInView(picture.photo, photo.id, size, signal);
-  }
+  const load = (wanted) => photo && loadPhoto(picture.photo, photo.id, wanted, signal);
+  const picture = new PlotPicture({ onEnlarged: () => size === "zoom" || load("zoom"), hasKeys });
+  if (photo) picture.show({ ...photo, corners });
+  load(size);
   return picture;
+}
+
+/** Another visit's, to compare with. It is fetched once it is nearly in view. */
+export function visitPicture({ photo, corners }, signal) {
+  if (!photo?.id) return el("p", { class: "note" }, "The project has no copy of this photo.");
+  const onEnlarged = () => loadPhoto(picture.photo, photo.id, "zoom", signal);
+  const picture = new PlotPicture({ onEnlarged, hasKeys: false });
+  picture.show({ ...photo, corners });
+  loadOnceInView(picture.photo, photo.id, "screen", signal);
+  return picture.element;
 }
 
 function loadOnceInView(image, id, size, signal) {

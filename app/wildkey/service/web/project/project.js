@@ -10,7 +10,7 @@ import { jobSummary } from "./jobs.js";
 import { listenForKeys } from "./keys.js";
 import { showLearnPage } from "./learn-page.js";
 import { showRecordPage } from "./record/record-page.js";
-import { events, isEmpty, mayChange, ownName, refresh, setOwnName, state, watch } from "./state.js";
+import { events, isEmpty, mayChange, ownName, recordCount, refresh, setOwnName, state, watch } from "./state.js";
 
 export const homeOfProject = () => (isEmpty() && mayChange() ? "add" : "records");
 
@@ -31,6 +31,10 @@ function start(reloadModels) {
   byId("project-nav").hidden = byId("with-project").hidden = false;
   document.body.classList.toggle("read-only", !mayChange());
   showBar();
+  const offerChange = () =>
+    (document.querySelector("nav [href='#change']").hidden = !isEmpty() && !recordCount("plot"));
+  events.addEventListener("records", offerChange);
+  offerChange();
   listenForKeys();
   watch();
   events.addEventListener("model", () => reloadModels());

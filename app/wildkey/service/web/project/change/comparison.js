@@ -5,7 +5,7 @@ import { request } from "../../shared/api.js";
 import { el, fill, keepingFocus } from "../../shared/dom.js";
 import { count, day, labelName } from "../../shared/words.js";
 import { addressOf, select, standing } from "../controls.js";
-import { plotPicture } from "../photos.js";
+import { visitPicture } from "../photos.js";
 
 const CHANGES = { gained: "Gained", lost: "Lost", increased: "More", decreased: "Less", unchanged: "Same" };
 const SOURCES = { person: "by a person", model: "by the model" };
@@ -18,24 +18,29 @@ export function comparisonCard(plot, signal) {
     el("div"),
     el("div", { class: "stack" }),
   ];
-  const activity = new Activity(status);
+  const [activity, methods] = [new Activity(status), el("p", { class: "methods" })];
+  const days = plot.visits.filter(({ date }, at) => date !== plot.visits[at - 1]?.date); // a day's photos are pooled
 
   function show(pair) {
     const { before, after, change } = pair;
     const compare = (first, second) =>
       activity.run(() => request(`project/change/${first}/${second}`, { signal }), {
-        done: show,
+        done: (other) => {
+          show(other);
+          fill(methods, other.methods);
+          methods.parentElement.hidden = false;
+        },
         failed: () => show(pair),
       });
     const earlier = chooser(
       "Earlier",
-      plot.visits.filter(({ date }) => date < after.date),
+      days.filter(({ date }) => date < after.date),
       before,
       (uid) => compare(uid, after.uid),
     );
     const later = chooser(
       "Later",
-      plot.visits.filter(({ date }) => date > before.date),
+      days.filter(({ date }) => date > before.date),
       after,
       (uid) => compare(before.uid, uid),
     );
@@ -44,7 +49,9 @@ export function comparisonCard(plot, signal) {
       fill(
         body,
         el("div", { class: "side-by-side" }, visitFigure(before, earlier, signal), visitFigure(after, later, signal)),
-        change.refusal ? el("p", { class: "note warning" }, change.refusal) : findings(change),
+        change.refusal
+          ? el("p", { class: "note warning" }, change.refusal)
+          : [oneSidedCover(before, after), findings(change)],
       ),
     );
   }
@@ -56,6 +63,7 @@ export function comparisonCard(plot, signal) {
     el("header", { class: "toolbar" }, title, verdict),
     status,
     body,
+    el("details", { hidden: true }, el("summary", {}, "Methods for these two visits"), methods),
   );
 }
 
@@ -72,16 +80,18 @@ function chooser(side, visits, shown, onChoose) {
     "data-control": side,
     onchange: ({ target }) => onChoose(target.value),
   };
-  return select(attributes, Object.fromEntries(visits.map(({ uid, date }) => [uid, day(date)])), shown.uid);
+  return select(
+    attributes,
+    Object.fromEntries(visits.map(({ uid, date }) => [uid, day(date)])),
+    visits.find(({ date }) => date === shown.date)?.uid,
+  );
 }
 
-const visitFigure = ({ uid, label, status, photo, corners }, date, signal) =>
+const visitFigure = ({ uid, label, status, ...visit }, date, signal) =>
   el(
     "figure",
     {},
-    photo?.id
-      ? plotPicture(photo, corners, signal, { hasKeys: false }).element
-      : el("p", { class: "note" }, "The project has no copy of this photo."),
+    visitPicture(visit, signal),
     el(
       "figcaption",
       {},
@@ -90,6 +100,22 @@ const visitFigure = ({ uid, label, status, photo, corners }, date, signal) =>
       el("a", { href: addressOf("record", { uid, kind: "plot" }), "aria-label": `Open ${label}` }, "Open"),
     ),
   );
+
+function oneSidedCover(...visits) {
+  const lacking = visits.filter(({ cover }) => !cover.length);
+  if (lacking.length !== 1) return null;
+  const link = el(
+    "a",
+    { href: addressOf("record", { uid: lacking[0].uid, kind: "plot", tool: "cover" }) },
+    "Measure all plots",
+  );
+  return el(
+    "p",
+    { class: "note warning" },
+    `Cover from points isn't compared, since ${day(lacking[0].date)} has none yet. `,
+    link,
+  );
+}
 
 function findings({ species, before, after }) {
   const real = species.filter((each) => each.is_real);
@@ -101,6 +127,7 @@ function findings({ species, before, after }) {
   return el(
     "div",
     {},
+    !species.length && el("p", { class: "quiet" }, "Neither visit lists a species."),
     real.length > 0 && [el("h3", {}, count(real.length, "real change")), table("Real changes", real)],
     folded("Differences that reframing or the intervals explain", explained),
     folded("Unchanged", same),
@@ -141,7 +168,7 @@ function changeTable(name, rows, visits) {
 const signed = (points) => `${points < 0 ? "−" : "+"}${Math.abs(points).toFixed(1)} points`;
 
 function sighting({ listed, source, abundance }) {
-  if (!abundance) return el("td", {}, listed ? "Present" : "Absent", el("small", {}, SOURCES[source]));
+  if (!abundance) return el("td", {}, listed ? "Present" : "Not listed", el("small", {}, SOURCES[source]));
   const { percent, low, high, code } = abundance;
   const range = low < high && el("small", {}, `${Number(low.toFixed(1))} to ${Number(high.toFixed(1))}%`);
   return el("td", {}, code ?? `${Number(percent.toFixed(1))}%`, range, el("small", {}, SOURCES[abundance.source]));

@@ -17,11 +17,15 @@ export class CloseUp {
   #message = el("p");
 
   /** `image` holds the photo, now or later. `onChange` is called once it does, and after zooming. */
-  constructor(image, size, onChange) {
+  constructor(image, size, onChange, signal) {
     this.#size = size;
     image.addEventListener("load", async () => {
       this.#bitmap = await createImageBitmap(image);
       onChange();
+    });
+    signal.addEventListener("abort", () => {
+      this.#bitmap?.close(); // it can hold 50 MB
+      this.#bitmap = null;
     });
     const zoom = (sign, label, key, by) => {
       const onclick = () => {

@@ -20,7 +20,7 @@ export function coverTool(open, photo, { signal }) {
   const hint = el(
     "p",
     { class: "quiet" },
-    mayChange() && "The map is blank around the point, so that it can't sway you.",
+    mayChange() && "The map is blank around the point, so that it can't sway you. Set the frame under Species.",
   );
   const results = el(
     "div",
@@ -59,4 +59,3 @@ export function coverTool(open, photo, { signal }) {
   load();
   return element;
 }
-

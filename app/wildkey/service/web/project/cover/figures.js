@@ -24,7 +24,10 @@ export function figuresCard({ open, panel, points, labels, signal }) {
     isAsking = true;
     clearTimeout(timer);
     fill(updating, advice.textContent ? "Updating…" : "The model is reading the photo…");
-    await activity.run(() => request(`project/records/${open.record.uid}/cover`, { signal }), { done: show, retry: ask });
+    await activity.run(() => request(`project/records/${open.record.uid}/cover`, { signal }), {
+      done: show,
+      retry: ask,
+    });
     isAsking = false;
     fill(updating);
     if (isStale) ask();
@@ -32,7 +35,10 @@ export function figuresCard({ open, panel, points, labels, signal }) {
   }
 
   function show({ answer, reason, progress, is_preparing: isPreparing, plots_behind: behind }) {
-    panel.show(answer, { labels: labels.all, errors: new Map(progress?.labels.map(({ label, error }) => [label, error])) });
+    panel.show(answer, {
+      labels: labels.all,
+      errors: new Map(progress?.labels.map(({ label, error }) => [label, error])),
+    });
     const words = reason ?? progress.advice;
     if (advice.textContent !== words) fill(advice, words); // or a screen reader would say it again
     advice.className = progress?.enough ? "note enough" : "note";
@@ -46,7 +52,16 @@ export function figuresCard({ open, panel, points, labels, signal }) {
   events.addEventListener("records", ask, { signal });
   ask();
   const header = el("header", { class: "toolbar" }, el("h2", {}, "Cover"), updating);
-  return el("section", { class: "card stack", "aria-label": "Figures" }, header, status, panel.table, advice, basis, others.element);
+  return el(
+    "section",
+    { class: "card stack", "aria-label": "Figures" },
+    header,
+    status,
+    panel.table,
+    advice,
+    basis,
+    others.element,
+  );
 }
 
 const basisOf = ({ random_points: random, photos, accuracy }, { settings }) =>

@@ -6,10 +6,14 @@ import { PlacePicker } from "../../plots/place-picker.js";
 import { el, fill, keepingFocus } from "../../shared/dom.js";
 import { count, labelName } from "../../shared/words.js";
 import { button } from "../controls.js";
+import { dropSavedNote } from "../saving.js";
 import { CloseUp } from "./close-up.js";
 import { labelForm } from "./labels.js";
 
 const LEAST_GAP = 0.16; // the radius of the blank, as a share of the photo's short side
+const FEWEST_LABELS = 2;
+const ABOUT_LABELS =
+  "You will say what lies under some random points, and the model will learn the rest of the photo from that. First add a label for each thing that a point can fall on.";
 const CHOOSE_A_SPOT = "Click where the map is wrong, or move there with the arrow keys. Then give the right label.";
 const NONE_LEFT = "No further point can be dealt just now.";
 
@@ -22,10 +26,11 @@ export function labeller({ picture, map, points, labels, species, signal }) {
     el("p", { class: "quiet" }),
     el("div", { class: "label-keys", role: "group", "aria-label": "Labels" }),
   ];
+  const choicesSoFar = el("p", { class: "quiet" });
   const target = el("span", { class: "target" });
   picture.addControls(el("div", { "aria-hidden": "true" }, target));
   const picker = new PlacePicker(picture, { label: CHOOSE_A_SPOT, onPick: draw });
-  const closeUp = new CloseUp(picture.photo, picture.surface, draw);
+  const closeUp = new CloseUp(picture.photo, picture.surface, draw, signal);
   const modes = [button("Random points", () => setMode(false)), button("Mend the map", () => setMode(true))];
   const skip = button("Can't tell", () => give(null), { shortcut: "?" });
   const undo = button("Undo", () => labelled().length && points.remove(labelled().at(-1)), {
@@ -33,9 +38,34 @@ export function labeller({ picture, map, points, labels, species, signal }) {
     "aria-label": "Undo the last point",
   });
 
+  const begin = button("Start labelling", start, { class: "primary" });
+  const setUp = el(
+    "div",
+    { class: "stack", hidden: labels.all.length >= FEWEST_LABELS },
+    el("h2", {}, "Choose the labels"),
+    el("p", {}, ABOUT_LABELS),
+    choicesSoFar,
+    el("div", {}, begin),
+  );
+  const work = el(
+    "div",
+    { class: "stack", hidden: !setUp.hidden },
+    el("div", { class: "tabs", role: "group", "aria-label": "Points" }, modes),
+    title,
+    closeUp.element,
+    choices,
+    el("div", { class: "buttons small" }, skip, undo),
+    tally,
+  );
+
   const labelled = () => (isMending ? points.extra : points.random);
   const spot = () => (isMending ? picker.place && { x: picker.place[0], y: picker.place[1] } : points.current);
   const isReady = () => closeUp.hasPhoto && Boolean(spot());
+
+  function start() {
+    [setUp.hidden, work.hidden] = [true, false];
+    title.focus();
+  }
 
   function setMode(mending) {
     isMending = mending;
@@ -45,6 +75,7 @@ export function labeller({ picture, map, points, labels, species, signal }) {
 
   function give(label) {
     if (!isReady()) return;
+    dropSavedNote();
     if (!isMending) return points.labelCurrent(label);
     const [x, y] = picker.place;
     points.addExtra([Math.min(x, width - 1), Math.min(y, height - 1)], label);
@@ -57,8 +88,9 @@ export function labeller({ picture, map, points, labels, species, signal }) {
         shortcut: key?.toUpperCase(),
         "data-control": id,
       });
-    const first = el("p", { class: "note" }, "First add a label for each thing that a point can fall on.");
-    keepingFocus(choices, title, () => fill(choices, labels.all.length ? labels.all.map(choice) : first));
+    keepingFocus(choices, title, () => fill(choices, labels.all.map(choice)));
+    fill(choicesSoFar, `So far: ${labels.all.map(({ name }) => name).join(", ") || "none"}.`);
+    begin.disabled = labels.all.length < FEWEST_LABELS;
     draw();
   }
 
@@ -88,15 +120,5 @@ export function labeller({ picture, map, points, labels, species, signal }) {
   points.addEventListener("change", draw, { signal });
   labels.addEventListener("change", drawLabels);
   drawLabels();
-  return el(
-    "div",
-    { class: "card stack labeller", "data-changes": true },
-    el("div", { class: "tabs", role: "group", "aria-label": "Points" }, modes),
-    title,
-    closeUp.element,
-    choices,
-    el("div", { class: "buttons small" }, skip, undo),
-    tally,
-    labelForm(labels, species),
-  );
+  return el("div", { class: "card stack labeller", "data-changes": true }, setUp, work, labelForm(labels, species));
 }

@@ -56,7 +56,7 @@ export function labelForm(labels, species) {
     maxlength: 200,
     autocomplete: "off",
     autocapitalize: "off",
-    placeholder: "A species, a group or ground",
+    placeholder: "Species, group or ground",
     "aria-keyshortcuts": "/",
   });
   const add = (typed) => labels.save((all) => [...all, { name: typed }], `Added the label ${typed}.`);

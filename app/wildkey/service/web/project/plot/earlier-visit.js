@@ -3,7 +3,7 @@
 import { el, fill } from "../../shared/dom.js";
 import { day } from "../../shared/words.js";
 import { addressOf, decision, standing } from "../controls.js";
-import { plotPicture } from "../photos.js";
+import { visitPicture } from "../photos.js";
 
 export class EarlierVisit {
   #signal;
@@ -44,7 +44,7 @@ export class EarlierVisit {
       link("See the change", addressOf("change", { plot_id: plotId })),
     );
     if (this.#pictured !== (this.#pictured = JSON.stringify([photo, corners])))
-      fill(this.#photo, photo?.id && plotPicture(photo, corners, this.#signal, { hasKeys: false }).element);
+      fill(this.#photo, visitPicture(earlier, this.#signal));
 
     const listedNow = new Set(species.filter((entry) => entry.is_listed).map(({ taxon }) => taxon.species));
     const add = (taxon) =>
@@ -64,7 +64,7 @@ export class EarlierVisit {
     fill(
       this.#list,
       earlier.species.length ? earlier.species.map(speciesRow) : el("li", { class: "quiet" }, "No species was listed."),
-      cover?.map(coverRow),
+      cover.map(coverRow),
     );
   }
 }
