@@ -6,20 +6,25 @@ PYTEST_DONT_REWRITE, since those modules import it first.
 import itertools
 import json
 import os
+import re
 import shutil
+from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from kit import Server
+from cover_kit import points_table
+from kit import Server, encode, wildkey
 from project_kit import Page
 from wildkey.service.keys import add_key
 
 KEY = "open-sesame"
 PREFIX = "/lab/wildkey"
 SEEDS = itertools.count(5000)  # for photos that no other test has added
+MARKUP = "<img src=x onerror=alert(1)>"
+PHONE = {"viewport": {"width": 340, "height": 700}, "is_mobile": True, "has_touch": True}
 _PATIENCE = 60_000  # milliseconds; only a failing test waits this long
 
 
@@ -81,19 +86,43 @@ class Served:
         page.goto(f"{self.server.url}{PREFIX}/#{address}")
         return page
 
+    def add_plot(self, image, **details):
+        tag = new_tag()
+        self.api().drop({f"{tag}.jpg": encode(image)}, "plants")
+        (record,) = self.api().records(q=tag)
+        return self.api().edit(record, **details) if details else record
+
+    def open_plot(self, page, record, tool="species", who="Ann"):
+        return self.open(page, f"record?uid={record['uid']}&kind=plot&q={record['label']}&tool={tool}", who)
+
     def now(self, record):
         return self.api().get(f"/records/{record['uid']}")
 
 
-@pytest.fixture(scope="session")
-def project(both_bundles, tmp_path_factory):
+@contextmanager
+def serve_project(folder, *arguments, **settings):
     """Under a path prefix. Tests share it, so each adds records under a `new_tag` and searches for that."""
-    keys_file = tmp_path_factory.mktemp("page") / "keys.json"
+    keys_file = folder / "keys.json"
     rights = {"Ann": ("identify", "change"), "Bo": ("change",), "reader": ("read",), "app": ("identify",)}
     keys = {name: add_key(keys_file, name, own, None) for name, own in rights.items()} | {"shared": KEY}
-    options = "--project", keys_file.with_name("foray"), "--keys", keys_file
-    with Server(*both_bundles, *options, api_key=KEY, root_path=PREFIX) as running:
+    options = "--project", folder / "foray", "--keys", keys_file
+    with Server(*arguments, *options, api_key=KEY, root_path=PREFIX, **settings) as running:
         yield Served(running, keys)
+
+
+@pytest.fixture(scope="session")
+def project(both_bundles, vit, tmp_path_factory):
+    with serve_project(tmp_path_factory.mktemp("page"), *both_bundles, cover_backbone=vit) as served:
+        yield served
+
+
+@pytest.fixture(scope="session")
+def meadow(plants_bundle, vit, tmp_path_factory):
+    """A project of plots with a cover model, whose plants model may learn."""
+    folder = tmp_path_factory.mktemp("meadow")
+    wildkey("train", "cover", points_table(folder), "--backbone", vit, "--out", cover := folder / "tiny-cover")
+    with serve_project(folder, "--fungi", "none", "--plants", plants_bundle, "--cover", cover) as served:
+        yield served
 
 
 def new_tag():
@@ -177,14 +206,42 @@ def corner(page, name):
     return page.get_by_role("button", name=f"{name} corner")
 
 
+def on_picture(page, across, down):
+    """A place on the screen, from shares of the first picture's width and height."""
+    picture = page.locator(".picture").first.bounding_box()
+    return picture["x"] + across * picture["width"], picture["y"] + down * picture["height"]
+
+
 def drag_corner(page, name, to):
-    """`to` is in shares of the picture's width and height."""
     corner(page, name).hover()
-    picture = page.locator(".picture").bounding_box()
     page.mouse.down()
-    page.mouse.move(picture["x"] + to[0] * picture["width"], picture["y"] + to[1] * picture["height"], steps=2)
+    page.mouse.move(*on_picture(page, *to), steps=2)
     page.mouse.up()
 
 
 def fits_its_width(page):
     return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+def table_rows(page, name):
+    return page.get_by_role("table", name=name, exact=True).locator("tbody tr")
+
+
+def cover_map_colours(page, points, size):
+    """The map's colour at each of a photo's points, as CSS writes it, or None where it is blank."""
+    read = """(canvas, [points, width]) => points.map(([x, y]) => {
+        const scale = canvas.width / width;
+        const [r, g, b, a] = canvas.getContext("2d").getImageData(x * scale, y * scale, 1, 1).data;
+        return a ? `rgb(${r}, ${g}, ${b})` : null;
+    })"""
+    return page.locator(".cover-map").evaluate(read, [points, size[0]])
+
+
+def cover_swatches(page):
+    read = "rows => rows.map(row => [row.querySelector('th').innerText, row.querySelector('.swatch').style.background])"
+    return dict(table_rows(page, "Cover").evaluate_all(read))
+
+
+def cover_figures(page):
+    """The numbers in each row of the cover table."""
+    return [list(map(float, re.findall(r"[\d.]+", row))) for row in table_rows(page, "Cover").all_inner_texts()]

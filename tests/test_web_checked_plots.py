@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from browser import (
     SEEDS,
+    alter,
     button,
     choose,
     download,
@@ -29,10 +30,7 @@ DAISY, WHITE_CLOVER, RED_CLOVER, GRASS, NETTLE, SEDGE = PLANTS
 
 
 def open_plot(project, page):
-    tag = new_tag()
-    project.api().drop({f"{tag}.jpg": encode(draw_plot(0, 3, next(SEEDS)))}, "plants")
-    (record,) = project.api().records(q=tag)
-    project.open(page, f"record?uid={record['uid']}&kind=plot&q={tag}")
+    project.open_plot(page, record := project.add_plot(draw_plot(0, 3, next(SEEDS))))
     expect(listed(page)).to_have_text(record["names"])
     return record
 
@@ -75,7 +73,7 @@ def test_from_photos_to_a_checked_matrix_on_a_phone(new_page, project, tmp_path)
     mark_as_checked(page)
 
     project.open(page, f"export?kind=plot&q={tag}")
-    page.get_by_label("matrix").check()
+    page.get_by_label("Presence matrix").check()
     files = zipfile.Path(download(page, "Download", tmp_path))
     (row,) = read_csv(files / "foray-plants-matrix.csv")
     assert {name for name, cell in row.items() if cell == "1"} == wanted
@@ -186,3 +184,67 @@ def test_adding_a_species_is_a_few_keys_away(page, project):
     for _ in range(4):
         page.keyboard.press("Tab")
     expect(page.get_by_label("Add a missed species")).to_be_focused()
+
+
+def test_cover_is_typed_down_the_list_while_the_service_is_slow(page, project, tmp_path):
+    record = open_plot(project, page)
+    first, second = record["names"][:2]
+    held = []
+    page.route("**/records/*", lambda route: held.append(route) if route.request.method == "POST" else route.fallback())
+    page.get_by_label(f"Cover of {first}", exact=True).focus()
+    with page.expect_request(lambda request: request.method == "POST"):
+        page.keyboard.type("12,5\n1")
+    page.unroute("**/records/*")  # which lets the first value go, while the second is half typed
+    expect(page.get_by_label(f"Cover of {first}", exact=True)).to_have_value("12.5%")
+    page.keyboard.type("70\n")
+    says(page, "isn't a cover")
+    button(page, "Mark as checked").click()
+    expect(page.get_by_label(f"Cover of {second}", exact=True)).to_be_focused()
+    assert project.now(record)["status"] == "unchecked"
+
+    page.get_by_label(f"Cover of {second}", exact=True).fill("")
+    page.get_by_label("Cover as").select_option("Braun-Blanquet")
+    page.get_by_label(f"Cover of {second}", exact=True).fill("3")
+    mark_as_checked(page)
+    project.open(page, f"export?kind=plot&q={record['label']}")
+    page.get_by_label("Cover matrix").check()
+    (row,) = read_csv(zipfile.Path(download(page, "Download", tmp_path), "foray-plants-matrix-cover.csv"))
+    assert (float(row[first]), float(row[second])) == (12.5, 37.5)
+    expect(page.get_by_label("Relevé table")).to_have_count(2)
+
+
+def test_the_earlier_visit_stands_beside_the_list(new_page, project):
+    plot = new_tag()
+    cover = [{"name": NETTLE, "text": "2a"}]
+    project.api().edit(
+        project.add_plot(draw_plot(0, 4, next(SEEDS), (400, 400)), plot_id=plot, date="2024-06-02", abundance=cover),
+        checked=True,
+    )
+    record = project.add_plot(draw_plot(0, 3, next(SEEDS)), plot_id=plot, date="2026-06-01")
+    page = project.open_plot(new_page(viewport={"width": 340, "height": 800}), record)
+    earlier = page.get_by_role("region", name="Earlier visit")
+    expect(earlier).to_contain_text("2 Jun 2024")
+    expect(earlier.locator("li", has_text=NETTLE)).to_have_text(f"{NETTLE}Not listed nowAdd2a")
+    expect(page.get_by_label("Cover as")).to_have_value("braun-blanquet")
+    button(page, f"Add {NETTLE}, as at the earlier visit").click()
+    expect(earlier.locator("li", has_text=NETTLE)).to_have_text(f"{NETTLE}2a")
+    expect(earlier.locator("img")).to_have_js_property("naturalWidth", 400)
+    page.get_by_label(f"Cover of {NETTLE}", exact=True).fill("+")
+    page.keyboard.press("Enter")
+    says(page, f"Set the cover of {NETTLE} to +")
+    assert fits_its_width(page)
+
+    reader = project.open_plot(new_page(), record, who="reader")
+    expect(reader.get_by_role("list", name="Species", exact=True).locator(".figure")).to_have_text(["+"])
+    expect(reader.locator(".review").get_by_role("textbox")).to_have_count(0)
+
+
+def test_the_species_that_the_service_calls_borderline_is_marked(page, project):
+    def with_one_borderline(record):
+        for entry in record["plot"]["species"]:
+            entry["is_borderline"] = entry["taxon"]["species"] == GRASS
+        return record
+
+    alter(page, "**/records/*", with_one_borderline)
+    open_plot(project, page)
+    expect(page.locator("li:has(.borderline) i")).to_have_text([GRASS])

@@ -6,6 +6,8 @@ import zipfile
 from playwright.sync_api import expect
 
 from browser import (
+    MARKUP,
+    PHONE,
     SEEDS,
     button,
     choose,
@@ -24,7 +26,6 @@ from project_kit import card, seen, shot
 pytest_plugins = ["browser"]
 
 DEATH_CAP, CAESAR, CEP, RUSSULA = FUNGI[:4]
-MARKUP = "<img src=x onerror=alert(1)>"
 
 
 def add(project, *kinds):
@@ -130,7 +131,7 @@ def test_the_queue_by_keyboard_alone(page, project):
 
 
 def test_a_persons_poisonous_name_warns_and_can_be_taken_back(new_page, project):
-    page = new_page(viewport={"width": 340, "height": 700}, is_mobile=True, has_touch=True)
+    page = new_page(**PHONE)
     record, _ = open_first(project, page, 2, 0, who="shared")
     page.get_by_label("Your name").fill(MARKUP)
     pick_name(page, "gal marg", "Galerina marginata")

@@ -21,13 +21,14 @@ export class CoverPanel {
     picture.addMap(this.map.element);
   }
 
-  /** `labels` fix the colours by their order. `errors` maps labels to held-out errors. */
+  /** `answer` may lack a map. `labels` fix the colours by their order. `errors` maps labels to held-out errors. */
   show(answer, { labels = [], errors = new Map() } = {}) {
     const own = (answer?.cover ?? []).map(({ label, kind }) => ({ name: label, kind }));
     const others = own.filter(({ name }) => !labels.some((label) => label.name === name));
     this.#colours = labelColours([...labels, ...others.sort((a, b) => a.name.localeCompare(b.name))]);
     [this.#answer, this.#errors] = [answer, errors];
-    this.table.hidden = this.mapToggle.hidden = !answer;
+    this.table.hidden = !answer;
+    this.mapToggle.hidden = !answer?.map;
     this.#draw();
   }
 
@@ -60,7 +61,7 @@ export class CoverPanel {
     const painted = labels.includes(this.#chosen) ? [this.#chosen] : labels;
     this.map.element.hidden = !this.#showMap.checked;
     this.map.paint(
-      this.#answer,
+      this.#answer?.map && this.#answer,
       labels.map((label) => painted.includes(label) && this.#colours.get(label)),
     );
   }

@@ -1,6 +1,6 @@
 // The Add page: dropping photos, folders and saved runs into the project.
 
-import { modelsFor } from "../models/served.js";
+import { loadedModel } from "../models/served.js";
 import { Activity } from "../shared/activity.js";
 import { byId, el, field, fill } from "../shared/dom.js";
 import { dropZone, fileButton } from "../shared/picker.js";
@@ -30,7 +30,9 @@ export function startAddPage() {
   const activity = new Activity(byId("add-status"));
   const uploads = []; // [upload, job], in the order of their drops
   const unsent = new Map(); // an upload's name -> the files that it left out
-  const offered = CONTENTS.filter(([kind]) => modelsFor(KINDS[kind].task).length);
+  const offered = CONTENTS.filter(
+    ([kind]) => loadedModel(KINDS[kind].task) || (kind === "plot" && loadedModel("cover")),
+  );
   const modelChoice = el("div");
   const dates = select({}, DATE_ORDERS);
   const stopButton = button("Stop sending", stop, { hidden: true });

@@ -5,7 +5,7 @@ import { pin } from "../../plots/geometry.js";
 import { Activity } from "../../shared/activity.js";
 import { el, fill } from "../../shared/dom.js";
 import { plotPicture } from "../photos.js";
-import { mayChange } from "../state.js";
+import { events, mayChange } from "../state.js";
 import { figuresCard } from "./figures.js";
 import { labeller } from "./labeller.js";
 import { Labels } from "./labels.js";
@@ -50,6 +50,8 @@ export function coverTool(open, photo, { signal }) {
     results.append(figuresCard({ open, panel, points, labels, signal }));
     points.addEventListener("change", drawDots, { signal });
     labels.addEventListener("change", drawDots);
+    events.addEventListener("undone", () => points.load(signal).catch(() => {}), { signal }); // a save would catch up too
+    open.addEventListener("change", () => picture.show({ ...photo, corners: open.record.plot.corners }));
     drawDots();
   }
 

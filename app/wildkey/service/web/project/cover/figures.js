@@ -17,6 +17,7 @@ export function figuresCard({ open, panel, points, labels, signal }) {
   const [status, advice, basis] = [el("div"), el("p", { role: "status" }), el("p", { class: "quiet" })];
   const [activity, updating] = [new Activity(status), el("span", { class: "quiet" })];
   const others = otherPlots(signal);
+  const stored = () => (open.record.plot.cover.length ? { cover: open.record.plot.cover } : null);
 
   async function ask() {
     isStale = isAsking;
@@ -35,21 +36,22 @@ export function figuresCard({ open, panel, points, labels, signal }) {
   }
 
   function show({ answer, reason, progress, is_preparing: isPreparing, plots_behind: behind }) {
-    panel.show(answer, {
+    panel.show(answer ?? stored(), {
       labels: labels.all,
       errors: new Map(progress?.labels.map(({ label, error }) => [label, error])),
     });
     const words = reason ?? progress.advice;
     if (advice.textContent !== words) fill(advice, words); // or a screen reader would say it again
     advice.className = progress?.enough ? "note enough" : "note";
-    fill(basis, progress && basisOf(progress, answer));
+    fill(basis, answer ? basisOf(progress, answer) : stored() && "These figures are from an earlier measurement.");
     others.show(behind);
     if (isPreparing) timer = setTimeout(ask, WHILE_PREPARING);
   }
 
   points.addEventListener("saved", ask, { signal });
   labels.addEventListener("change", ask);
-  events.addEventListener("records", ask, { signal });
+  for (const type of ["records", "undone"]) events.addEventListener(type, ask, { signal });
+  panel.show(stored(), { labels: labels.all });
   ask();
   const header = el("header", { class: "toolbar" }, el("h2", {}, "Cover"), updating);
   return el(

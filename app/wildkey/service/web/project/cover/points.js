@@ -52,9 +52,12 @@ class Points extends EventTarget {
     return this.all.filter((point) => !point.is_random);
   }
 
+  /** While labels are being sent, the service's answers to them are newer. */
   async load(signal) {
-    if (!this.isSaved) return;
-    this.#saved = await request(`project/records/${this.#uid}/points`, { signal });
+    const before = this.#saved;
+    const view = this.isSaved && (await request(`project/records/${this.#uid}/points`, { signal }));
+    if (!view || !this.isSaved || this.#saved !== before) return;
+    this.#saved = view;
     this.#moveOn();
   }
 

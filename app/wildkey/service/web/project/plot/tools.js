@@ -16,13 +16,10 @@ const NO_PHOTO = "The project has no copy of this plot's photo. Add the run agai
 export class PlotTools {
   #chosen;
 
-  /** `onChosen` must show the plot again. */
-  constructor({ tool }, onChosen) {
+  /** `reopen` shows the plot again. It first calls its argument, unless typed text can't be saved. */
+  constructor({ tool }, reopen) {
     this.#chosen = Object.hasOwn(TOOLS, tool ?? "") ? tool : "species";
-    const choose = ({ target }) => {
-      this.#chosen = target.value;
-      onChosen();
-    };
+    const choose = ({ target }) => reopen(() => (this.#chosen = target.value));
     const buttons = Object.entries(TOOLS).map(([value, { title }]) => button(title, choose, { value }));
     this.tabs = el("div", { class: "tabs", role: "group", "aria-label": "Tools", hidden: true }, buttons);
   }

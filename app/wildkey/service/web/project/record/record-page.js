@@ -31,7 +31,7 @@ export function showRecordPage(query, pageSignal) {
   ];
   const body = el("div", { class: "stack" });
   const activity = new Activity(status);
-  const tools = new PlotTools(query, () => step((uid) => uid).then(dropSavedNote));
+  const tools = new PlotTools(query, reopen);
   const previous = button("Previous", () => step((uid) => trail.before(uid)), { shortcut: "K" });
   const next = button("Next", () => step((uid) => trail.after(uid)), { shortcut: "J" });
 
@@ -50,6 +50,14 @@ export function showRecordPage(query, pageSignal) {
     const from = current;
     if (!from || !(await from.saveFields()) || from !== current) return;
     await go(() => from.settled.then(() => neighbour(from.record.uid)));
+  }
+
+  function reopen(prepare) {
+    step((uid) => {
+      prepare();
+      dropSavedNote();
+      return uid;
+    });
   }
 
   /** Saves a decision that finishes the record, and goes on. Resolves to whether it was saved. */
