@@ -203,7 +203,8 @@ def test_random_points_give_cover_and_clicks_and_corners_do_not_bias_it(page, se
     record, points = labelled[0], f"/records/{labelled[0]['uid']}/points"
     percents, view = cover(page, record)
     assert percents["moss"] == pytest.approx(50, abs=3) and view["answer"]["settings"]["own_points"] == 70
-    assert (view["progress"]["random_points"], view["progress"]["enough"]) == (210, True)
+    progress = view["progress"]
+    assert (progress["photos"], progress["random_points"]) == (3, 210) and progress["accuracy"] > 0.95
 
     embedded = embedded_regions(served, page)
     clicks = [{"x": 20 + 4 * number, "y": 300, "label": "moss"} for number in range(60)]
