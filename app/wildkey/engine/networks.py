@@ -16,6 +16,9 @@ from wildkey.engine.network import Network, patch_grid
 from wildkey.engine.siglip import load_siglip
 from wildkey.engine.weights import BackbonePin
 
+# Left to itself, transformers swaps some layers for kernels that it downloads, which no bundle pins.
+NO_REMOTE_CODE = {"trust_remote_code": False, "use_kernels": False}
+
 _CLASS_TOKEN_MODELS = ("deit", "dinov2", "dinov2_with_registers", "dinov3_vit", "vit")
 _IMAGE_TOWERS = {"sam": "SamVisionModel", "siglip": "SiglipVisionModel", "clip": "CLIPVisionModel"}
 
@@ -82,7 +85,7 @@ class TransformersNetwork(Network):
         loader = getattr(transformers, _IMAGE_TOWERS.get(kind, "AutoModel"))
         if pin.pre_logits:
             loader = transformers.AutoModelForImageClassification
-        model, report = loader.from_pretrained(folder, output_loading_info=True, trust_remote_code=False)
+        model, report = loader.from_pretrained(folder, output_loading_info=True, **NO_REMOTE_CODE)
         self.reads_class_token = kind in _CLASS_TOKEN_MODELS and not pin.pre_logits
         if missing := [key for key in report["missing_keys"] if not (self.reads_class_token and "pooler" in key)]:
             raise ModelError(f"{pin.id}: its weights lack {sorted(missing)[0]}.")

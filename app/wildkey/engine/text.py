@@ -14,7 +14,7 @@ from wildkey.base.errors import ModelError
 from wildkey.base.files import file_sha256
 from wildkey.engine.engine import Engine
 from wildkey.engine.hub import download
-from wildkey.engine.networks import quiet_transformers
+from wildkey.engine.networks import NO_REMOTE_CODE, quiet_transformers
 from wildkey.engine.weights import BackbonePin, fetch_pinned
 
 _TOKENIZER_FILES = ["tokenizer*", "special_tokens_map.json", "spiece.model"]
@@ -92,7 +92,7 @@ class NameEncoder:
         # An overflow in fp16 would be stored in the bundle for good, and a GPU is fast enough without it.
         dtype = torch.float32 if self._engine.dtype == torch.float16 else self._engine.dtype
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        tower = transformers.SiglipTextModel.from_pretrained(folder, dtype=dtype).to(device).eval()
+        tower = transformers.SiglipTextModel.from_pretrained(folder, dtype=dtype, **NO_REMOTE_CODE).to(device).eval()
         padded = {"padding": "max_length", "max_length": tower.config.max_position_embeddings, "truncation": True}
         return lambda texts: tower(tokenizer(texts, return_tensors="pt", **padded).input_ids.to(device)).pooler_output
 
