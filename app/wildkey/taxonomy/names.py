@@ -69,6 +69,8 @@ def _cached(parse: Callable[[str], str]) -> Callable[[str], str]:
 @_cached
 def canonical(name: str) -> str:
     """The name without its authors. Anything that isn't clearly a Latin name is kept whole."""
+    if _PLAIN_BINOMIAL.fullmatch(name):
+        return name
     name = tidy(name).removesuffix(" sensu stricto")
     words = name.split()
     if len(words) > 2 and _SUBGENUS.fullmatch(words[1]) and words[2].islower() and is_epithet(words[2]):

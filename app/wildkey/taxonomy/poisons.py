@@ -1,7 +1,6 @@
 """The shipped list of poisonous fungi, found under any spelling. A name that isn't found is not thereby safe."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
@@ -104,18 +103,19 @@ def _words(label: str) -> tuple[str, ...]:
     return tuple(_WORD.findall(fold(_BEFORE_A_CAPITAL.sub(" ", label))))
 
 
-def _readings(label: str) -> Iterator[tuple[str, list[str]]]:
+@lru_cache(maxsize=_LABELS_AT_HAND)
+def _readings(label: str) -> list[tuple[str, list[str]]]:
     """Each word as a possible genus, and each genus that an abbreviation may stand for, with the words after it."""
-    words = [word for word in _words(label) if word not in _QUALIFIERS]
+    words, genera, readings = [word for word in _words(label) if word not in _QUALIFIERS], _poison_list().epithets, []
     for at, word in enumerate(words):
         # In Hygrophorus russula, the second word is an epithet.
-        is_last_word = at > 0 and word in _poison_list().epithets and not words[at + 1 :]
+        is_last_word = at > 0 and word in genera and not words[at + 1 :]
         if not (is_last_word and words[at - 1] != word and words[at - 1] in real_names()):
-            yield word, words[at + 1 :]
+            readings.append((word, words[at + 1 :]))
     for abbreviation, epithet in _ABBREVIATED.findall(fold(canonical(label))):  # not the initials of authors
-        for genus in _poison_list().epithets:
-            if genus.startswith(abbreviation.rstrip(". ")) and genus_holds_poisonous(genus):
-                yield genus, [epithet]
+        meant = (genus for genus in genera if genus.startswith(abbreviation.rstrip(". ")))
+        readings += [(genus, [epithet]) for genus in meant if genus_holds_poisonous(genus)]
+    return readings
 
 
 def _names_no_species(later: list[str]) -> bool:
