@@ -47,6 +47,17 @@ def test_every_spelling_gives_the_same_points(tmp_path, text):
     assert read(tmp_path / "points.csv", text) == CLEAN
 
 
+@pytest.mark.parametrize(("x", "y", "found"), [("1.457", 872, 1457), ("1 457", 872, 1457), ("1,457", "872,250", 1.457)])
+def test_the_other_numbers_tell_thousands_from_decimals(tmp_path, x, y, found):
+    assert read(tmp_path / "points.csv", f"filename;x;y;label\na.jpg;{x};{y};moss\n")[0][0] == found
+
+
+def test_a_table_of_plots_with_places_on_a_map_holds_no_points(tmp_path):
+    (table := tmp_path / "plots.csv").write_text("filename,code,x,y\na.jpg,A1,560012,6220345\nb.jpg,A2,560020,6220349")
+    (jobs := CoverJobs()).add_photos([table])
+    assert [job.points for job in jobs.jobs] == [None, None]
+
+
 def test_a_workbook_gives_the_same_points(tmp_path):
     book = openpyxl.Workbook()
     for row in [("filename", "x", "y", "label"), *(("a.jpg", *point[:3]) for point in CLEAN)]:
@@ -77,6 +88,7 @@ def test_the_guesses_of_coralnet_s_robot_are_left_out(tmp_path, caplog):
     ("text", "cause"),
     [
         ("filename,x,label\na.jpg,1,moss", "no header line with filename, x, y and label"),
+        ("Name,Row,Column\na.jpg,1,5", "no header line with filename, x, y and label"),
         ("filename,x,y,label\na.jpg,5,5,moss\na.jpg,left,5,moss", "line 3: x and y must be numbers"),
         ("filename,x,y,label\na.jpg,5,inf,moss", "line 2: x and y must be numbers"),
         ("filename,x,y,label\na.jpg,0.2,0.9,moss\na.jpg,0.5,0.1,litter", "fractions of the photo"),

@@ -2,8 +2,9 @@
 
 import logging
 import math
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from wildkey.base.console import counted
@@ -19,6 +20,7 @@ _HEADINGS = {
     "y": "y|row|y_px|y_pixel|pixel_y",
     "label": "label|label_code|class|category|cover_type|code|label_id|species",
 }
+_THOUSANDS = re.compile(r"[1-9]\d?[., '\u2019]\d{3}")
 _CORALNET = ("name", "row", "column")
 _ROBOT, _AUTO_ACCEPTED = "robot", "alleviate"  # CoralNet's names for its classifier, before and after its threshold
 _IS_RANDOM = dict.fromkeys(("random", "randompoint", "grid", "systematic", "regular", "stratified"), True)
@@ -40,15 +42,13 @@ class PointsTable:
 
     @classmethod
     def read(cls, file: TableFile) -> "PointsTable":
-        try:
-            found = file.table(*_HEADINGS.values())
-        except MissingColumnsError:
+        if (located := _locate(file)) is None:
             raise MissingColumnsError(
                 f"{file.path}: found no header line with filename, x, y and label, "
                 "or with CoralNet's Name, Row, Column and Label."
-            ) from None
+            )
+        found, columns = located
         header, is_coralnet = found.header, all(map(found.header.has, _CORALNET))
-        columns = [next(filter(header.has, headings.split("|"))) for headings in _HEADINGS.values()]
         rows = _by_people(list(found), is_coralnet)
         labelled = [row for row in rows if row[columns[-1]]]
         if not labelled:
@@ -59,11 +59,14 @@ class PointsTable:
         used = {at for column in (*columns, kind or "random") for at in header.positions(column)}
         others = [at for at in range(len(header.headings)) if at not in used]
         plain = Header(header.path, [*_HEADINGS, "random", *(header.headings[at] for at in others)])
+        is_grouped = _marks_thousands([row[axis] for row in labelled for axis in columns[1:3]])
 
         def plain_rows() -> Iterator[Row]:
             for row in labelled:
                 is_random = _is_random(row, kind) if kind else None
-                own = [*(row[column] for column in columns), "" if is_random is None else str(int(is_random))]
+                photo, *place, label = (row[column] for column in columns)
+                place = [re.sub(r"\D", "", cell) for cell in place] if is_grouped else place
+                own = [photo, *place, label, "" if is_random is None else str(int(is_random))]
                 yield Row(plain, row.line, own + [row.cells[at] for at in others])
 
         table = Table(plain, plain_rows)
@@ -73,8 +76,11 @@ class PointsTable:
 
 
 def holds_points(file: TableFile) -> bool:
-    tops = (Header(file.path, cells) for reader in file.readers for cells in file.top(reader))
-    return any(all(map(header.has, _HEADINGS.values())) for header in tops)
+    """A table of plots may have an x, a y and a code too, for a map, but it has only one place for each photo."""
+    if (located := _locate(file)) is None:
+        return False
+    table, (photo, x, y, _) = located
+    return len({(row[photo], row[x], row[y]) for row in table}) > len({row[photo] for row in table})
 
 
 def position_of(row: Row) -> tuple[float, float]:
@@ -86,6 +92,23 @@ def position_of(row: Row) -> tuple[float, float]:
     if not math.isfinite(x + y):
         raise row.error(f"x and y must be numbers of pixels, not {row['x'][:40]!r} and {row['y'][:40]!r}")
     return x, y
+
+
+def _locate(file: TableFile) -> tuple[Table, list[str]] | None:
+    """The table, and its columns for the photo, x, y and the label."""
+    try:
+        table = file.table(*_HEADINGS.values())
+    except MissingColumnsError:
+        return None
+    columns = [next(filter(table.header.has, headings.split("|"))) for headings in _HEADINGS.values()]
+    is_only_a_name = columns[-1] == "species" and not table.header.has_plainly(["species"])
+    return None if is_only_a_name else (table, columns)
+
+
+def _marks_thousands(cells: Sequence[str]) -> bool:
+    """Whether 1.457 and 1,457 are whole pixels: every number is written so, or else is whole and below 1,000."""
+    others = [cell for cell in cells if not _THOUSANDS.fullmatch(cell)]
+    return bool(others) and all(cell.isdecimal() and len(cell) <= 3 for cell in others)
 
 
 def _by_people(rows: list[Row], is_coralnet: bool) -> list[Row]:
