@@ -113,8 +113,9 @@ def test_the_generated_client_calls_every_route_of_a_project(operation, server):
     job = call("POST /jobs", {"work": "add", "task": "plants", "upload": "second-upload"})
     wait_until(lambda: call("GET /jobs/{job}", job.id).state == "done")
     (plot,) = call("GET /records", kind="plot").records
-    edit = {"revision": call("GET /cover/labels").revision, "labels": [{"name": "moss"}, {"name": "litter"}]}
-    left, right = (each.id for each in call("POST /cover/labels", edit).labels)
+    names = dict.fromkeys(["moss", "litter", *(each.name for each in call("GET /cover/labels").labels)])
+    edit = {"revision": 0, "labels": [{"name": name} for name in names]}
+    left, right, *_ = (each.id for each in call("POST /cover/labels", edit).labels)
     dealt = call("GET /records/{uid}/points", plot.uid).next[:20]
     labelled = [{"id": each.id, "label": left if each.x < 300 else right} for each in dealt]
     assert len(call("POST /records/{uid}/points", plot.uid, {"revision": 0, "random": labelled}).view.points) == 20
