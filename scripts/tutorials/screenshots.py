@@ -11,7 +11,7 @@ from kit import ROOT, Server
 
 PICTURES = ROOT / "docs/pictures"
 WIDTH = 1100
-_PATIENCE = 180_000  # milliseconds; the real starters are slow on a CPU
+_PATIENCE = 600_000  # milliseconds; the real starters are slow on a CPU
 
 
 @contextmanager
@@ -28,7 +28,7 @@ def photograph(page: Page, name: str, height: int, top: int = 0) -> None:
     """Save `height` pixels of the page, once the photos in them have loaded."""
     page.set_viewport_size({"width": WIDTH, "height": top + height})
     page.mouse.move(0, 0)
-    page.evaluate("scrollTo(0, 0)")
+    page.evaluate("scrollTo(0, 0); document.querySelector('#saving').style.opacity = 0")
     page.wait_for_timeout(3000)
     clip = {"x": 0.0, "y": top, "width": WIDTH, "height": height}
-    page.screenshot(path=PICTURES / f"{name}.jpg", quality=80, clip=clip, style="#saving { display: none }")
+    page.screenshot(path=PICTURES / f"{name}.jpg", quality=65, clip=clip)
