@@ -28,7 +28,7 @@ from kit import (
     save_classifier,
     wildkey,
 )
-from project_kit import card, decide, entries
+from project_kit import card, decide, entries, label_halves
 from wildkey.model.recipe import load_recipe, split_backbone
 from wildkey.project.store import Project
 from wildkey_training.importing import PLANTCLEF_HUB
@@ -84,6 +84,8 @@ def workplace(tmp_path, plants_bundle):
         save(draw_plot(kind, 3), tmp_path / f"plots/{kind}.jpg")
     save(draw_plot(0, 3), tmp_path / "plot.jpg")
     card(tmp_path / "card")
+    for seed, name in enumerate(("2025/IMG_0412", "2025/IMG_0413", "2026/IMG_0087", "2026/IMG_0088")):
+        save(draw_plot(seed % 3, 3, seed, (300, 300)), tmp_path / f"{name}.jpg")
     (tmp_path / "region.txt").write_text("Amanita muscaria\nBoletus edulis\n")
     (tmp_path / "checklist.csv").write_text("species\nAmanita muscaria\nBoletus edulis\n")
     (tmp_path / "labelled-plots.csv").write_text(f"filename,species\nplots/0.jpg,{PLANTS[0]}\nplots/1.jpg,{PLANTS[1]}")
@@ -105,7 +107,10 @@ def steps_of(page):
 
 def check_as_a_person(project):
     for entry in entries(project):
-        decide(project, entry, checked=True)
+        is_plot = entry.kind == "plot"
+        decide(project, entry, checked=True, abundance=[{"name": PLANTS[3], "text": "2a"}] if is_plot else None)
+        if is_plot:
+            label_halves(project, entry, 20)
 
 
 def run(language, text):
