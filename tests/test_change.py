@@ -36,6 +36,14 @@ def verdicts(*records):
     return {each.species: each.verdict for each in comparison(*records).species if each.change != "unchanged"}
 
 
+def test_the_report_says_when_only_the_lists_were_compared():
+    before, after = listed("A", THEN, {DAISY: 0.9}), listed("A", NOW, {DAISY: 0.9})
+    assert comparison(before, after).note is None
+    before.cover = measured("A", THEN, {"moss": (40, 38, 42)}).answer
+    assert comparison(before, after).outcome.startswith("No real change. Cover wasn't compared: a model has measured")
+    assert "Without cover: 1 comparison." in report_change([before, after]).summary
+
+
 def test_only_a_score_that_moves_far_is_a_real_change():
     before = listed("A", THEN, {DAISY: 0.95, GRASS: 0.51, "Zea mays": 0.9})
     after = listed("A", NOW, {CLOVER: 0.95, GRASS: 0.49, "Zea mays": 0.6})

@@ -30,6 +30,7 @@ class VisitPair:
             before=self._before.summary,
             after=self._after.summary,
             refusal=refusal,
+            note=None if refusal else self._note(),
             changed=None if refusal else any(each.is_real for each in species),
             species=species,
         )
@@ -43,6 +44,13 @@ class VisitPair:
         if self._has_covers:
             return self._cover_conflict and f"The covers {self._cover_conflict}. {_MEASURE_AGAIN}"
         return "One visit has only a species list, and the other only cover. Answer both photos in the same way."
+
+    def _note(self) -> str | None:
+        if self._cover_conflict:
+            return f"Cover wasn't compared: the covers {self._cover_conflict}. {_MEASURE_AGAIN}"
+        if bool(self._before.covers) != bool(self._after.covers):
+            return f"Cover wasn't compared: a model has measured only one of the visits. {_MEASURE_AGAIN}"
+        return None
 
     @property
     def _with_cover_labels(self) -> bool:

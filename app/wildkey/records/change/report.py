@@ -58,14 +58,15 @@ class Comparison(BaseModel):
     before: Visit
     after: Visit
     refusal: str | None = Field(description="Why these visits can't be compared, and the remedy.")
+    note: str | None = Field(description="Where the lists were compared but a model's cover wasn't: why.")
     changed: bool | None = Field(description="Whether any change is real. Null where the comparison is refused.")
     species: list[SpeciesChange] = Field(description="All that either visit has, real changes first.")
 
     @property
     def outcome(self) -> str:
-        return (
-            f"Not compared. {self.refusal}" if self.refusal else "Real change." if self.changed else "No real change."
-        )
+        if self.refusal:
+            return f"Not compared. {self.refusal}"
+        return " ".join(filter(None, ["Real change." if self.changed else "No real change.", self.note]))
 
 
 class PlotChange(BaseModel):

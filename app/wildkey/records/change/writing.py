@@ -65,6 +65,8 @@ def _rows_of(plot: PlotChange, comparison: Comparison) -> Iterator[dict[str, obj
         pair |= {f"date_{when}": visit.date, f"record_id_{when}": "; ".join(map(str, visit.uids))}
     if not comparison.species:
         yield pair | {"change": "not compared" if comparison.refusal else "unchanged", "reason": comparison.refusal}
+    if comparison.note:
+        yield pair | {"change": "not compared", "reason": comparison.note}
     for each in comparison.species:
         yield pair | vars(each) | _cells(each.before, "before") | _cells(each.after, "after")
 
