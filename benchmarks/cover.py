@@ -59,7 +59,7 @@ class PlainPipeline:
     def fit(self, tokens: np.ndarray) -> None:
         from sklearn.linear_model import LogisticRegression
 
-        self._classifier = LogisticRegression().fit(tokens[:300], np.arange(300) % 3)
+        self._classifier = LogisticRegression(C=0.001).fit(tokens[:300], np.arange(300) % 3)
 
     def cover(self, jpeg: bytes, side: int | None) -> np.ndarray:
         return self._classifier.predict_proba(self.tokens(jpeg, side)).mean(axis=0)
@@ -125,7 +125,7 @@ class Bench:
     def draw(self, photos: int, points: Callable[[str], list[LabelledPoint]]) -> Points:
         return {name: points(name) for name in self.chance.sample(sorted(self.grids), photos)}
 
-    def figures(self, draws: Sequence[Points], own_points: int = 0, tested: int = 20) -> list[str]:
+    def figures(self, draws: Sequence[Points], own_points: int = 0, tested: int = 2) -> list[str]:
         """For a model from each draw, on so many of the other photos."""
         errors, held, widths = [], [], []
         for draw in draws:
@@ -143,25 +143,24 @@ class Bench:
 
 
 def error_rows(bench: Bench, draws: int) -> Iterator[list[str]]:
+    """The luck of a draw matters more than that of the test photos, so there are many draws with few of those."""
+
     def drawn(photos: int, count: int, place: Callable[..., list[LabelledPoint]] = bench.random_points) -> list[Points]:
         return [bench.draw(photos, partial(place, count=count)) for _ in range(draws)]
 
-    yield ["The set's own 100 random points on each of 5 photos", *bench.figures([bench.given])]
-    yield ["Other draws of 100 points on 5 photos", *bench.figures(usual := drawn(5, 100), tested=5)]
-    yield ["The same, and 100 of the measured photo's own", *bench.figures(usual, own_points=100, tested=5)]
-    yield ["100 points on 1 photo", *bench.figures(drawn(1, 100), tested=5)]
-    yield ["100 points on 10 photos", *bench.figures(drawn(10, 100), tested=5)]
-    yield [
-        "No random points, but 30 clicks for each label on 3 photos",
-        *bench.figures(drawn(3, 30, bench.clicks), tested=5),
-    ]
+    yield ["The set's own 100 random points on each of 5 photos", *bench.figures([bench.given], tested=20)]
+    yield ["Other draws of 100 points on each of 5 photos", *bench.figures(usual := drawn(5, 100))]
+    yield ["The same, and 100 in the measured photo itself", *bench.figures(usual, own_points=100)]
+    yield ["100 points on 1 photo", *bench.figures(drawn(1, 100))]
+    yield ["100 points on each of 10 photos", *bench.figures(drawn(10, 100))]
+    yield ["Only 30 clicks for each label on each of 3 photos", *bench.figures(drawn(3, 30, bench.clicks))]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["speed", "error"])
     parser.add_argument("bench", type=Path, nargs="?", help="for error: the folder cover-bench")
-    parser.add_argument("--draws", type=int, default=40)
+    parser.add_argument("--draws", type=int, default=100)
     options = parser.parse_args()
     configure_process()
     print_hardware()

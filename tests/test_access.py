@@ -3,11 +3,15 @@
 import json
 import socket
 import time
+from contextlib import nullcontext
 
 import pytest
 
 from kit import Server, draw, encode
 from test_operations import start_upload, status_of
+from wildkey.base.errors import InputError
+from wildkey.service.server import refuse_open_project
+from wildkey.service.settings import ServiceSettings
 
 FUNGUS = encode(draw(2, 80))
 
@@ -99,3 +103,19 @@ def test_half_a_header_loses_its_connection(proxied):
 def test_an_endless_or_garbled_header_is_refused(server, start, code):
     with connect(server, start) as connection:
         assert json.loads(connection.recv(4096).partition(b"\r\n\r\n")[2])["code"] == code
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_refused"),
+    [
+        ({"host": "0.0.0.0"}, True),
+        ({"published_host": "plots.example.org"}, True),
+        ({"host": "0.0.0.0", "api_key": "a long secret"}, False),
+        ({"host": "0.0.0.0", "published_host": "127.0.0.1"}, False),
+        ({"host": "::1"}, False),
+        ({"host": "localhost"}, False),
+    ],
+)
+def test_a_project_that_others_can_reach_needs_a_key(settings, is_refused):
+    with pytest.raises(InputError, match="needs a key") if is_refused else nullcontext():
+        refuse_open_project(ServiceSettings(**settings))

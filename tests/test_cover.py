@@ -214,6 +214,13 @@ def test_one_photo_one_point_and_a_label_with_one_point_all_give_answers(model, 
     assert only.percent == 100 and only.low < 60
 
 
+def test_the_first_few_points_give_intervals_about_as_wide_as_counting_them(model, plots):
+    grid, mask = plots[0]
+    for count, least_width in ((10, 20), (30, 7)):
+        answer = cover_answer(fitted(model, (grid, labelled(random_points(mask, count)))), grid)
+        assert all(each.high - each.low > least_width for each in answer.cover)
+
+
 def test_the_error_falls_with_more_points_until_they_add_little(model, plots):
     few, many = (
         progress(fitted(model, *((grid, labelled(random_points(mask, count))) for grid, mask in plots[:6])))
@@ -249,7 +256,7 @@ def test_many_held_out_photos_show_their_spread(spread):
 
 def test_with_no_model_the_points_give_a_binomial_interval():
     share = corrected_share(torch.full((50,), -4.0), torch.full((100,), -4.0), (torch.arange(100) < 20).float(), 0, 1)
-    assert share[:3] == pytest.approx((0.2, 0.14, 0.27), abs=0.01)
+    assert share == pytest.approx((0.2, 0.14, 0.27), abs=0.01)
 
 
 @given(st.integers(12, 100), st.floats(0.25, 4))

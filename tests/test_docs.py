@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub import constants
 
+from cover_kit import points_table
 from gbif_server import GbifServer
 from kit import (
     FUNGI,
@@ -89,6 +90,8 @@ def workplace(tmp_path, plants_bundle):
     (tmp_path / "region.txt").write_text("Amanita muscaria\nBoletus edulis\n")
     (tmp_path / "checklist.csv").write_text("species\nAmanita muscaria\nBoletus edulis\n")
     (tmp_path / "labelled-plots.csv").write_text(f"filename,species\nplots/0.jpg,{PLANTS[0]}\nplots/1.jpg,{PLANTS[1]}")
+    points_table(tmp_path, range(2))
+    (tmp_path / "true-cover.csv").write_text("filename,label,cover\nplot.jpg,litter,50\n")
     shutil.copytree(plants_bundle, tmp_path / "artifacts/my-plants")
     records = wildkey("survey", tmp_path / "plots", "-b", plants_bundle, "--format", "json").json
     checked = (json.dumps(record | {"checked": record["answer"]["species"]}) for record in records)

@@ -16,7 +16,6 @@ from wildkey.cover.intervals import (
     corrected_share,
     log_odds_of,
     map_doubt,
-    plain_share,
     standard_error,
 )
 from wildkey.cover.points import LabelledPoint, label_key
@@ -57,7 +56,7 @@ def cover_answer(bundle: Bundle, grid: PatchGrid, points: Sequence[LabelledPoint
     for at, point in enumerate(random):  # the model's view of a point that it has learned would flatter it
         at_points[at] = learned.get(point, at_points[at])
     hits = one_hot(torch.tensor([number[point.label] for point in random], dtype=torch.long), len(names)).float()
-    shares, cells = _shares(bundle, logits, at_points, hits)
+    shares, cells = _shares(bundle, logits, at_points, hits, len(learned.keys() & set(random))), logits.argmax(dim=2)
     # A label that is nowhere on top, and under no point, may well be absent.
     is_seen = (cells.flatten().bincount(minlength=len(names)) + hits.sum(dim=0) > 0).tolist()
     total = sum(share.value for share in shares)
@@ -83,21 +82,26 @@ def cover_answer(bundle: Bundle, grid: PatchGrid, points: Sequence[LabelledPoint
     )
 
 
-def _shares(bundle: Bundle, logits: Tensor, at_points: Tensor, hits: Tensor) -> tuple[list[Share], Tensor]:
-    """Each label's share, and the label on top in each cell [rows, columns], from `logits` [rows, columns, labels].
+def _shares(bundle: Bundle, logits: Tensor, at_points: Tensor, hits: Tensor, learned_count: int) -> list[Share]:
+    """Each label's share, from `logits` [rows, columns, labels].
 
     The photo's own random points have the logits `at_points`, and the true labels `hits` [points, these and more].
+    The model has learned `learned_count` of them.
     """
     weights, recipe, probabilities = taught_of(bundle).weights, bundle.recipe.cover_recipe, logits.softmax(dim=2)
-    doubts = map_doubt(probabilities, recipe)
-    errors = standard_error(doubts, weights.spread, int(weights.counted.sum()), recipe)
+    doubts, counted = map_doubt(probabilities, recipe), int(weights.counted.sum())
+    errors = standard_error(doubts, weights.spread, counted, recipe)
     if not len(hits):
-        return list(map(plain_share, probabilities.mean(dim=(0, 1)).tolist(), errors.tolist())), logits.argmax(dim=2)
-    known, added = logits.shape[2], (0, hits.shape[1] - logits.shape[2])
+        shares = [Share(value, value, value) for value in probabilities.mean(dim=(0, 1)).tolist()]
+        return list(map(Share.widened_to, shares, errors.tolist()))
+    added = (0, hits.shape[1] - logits.shape[2])
+    # A few points may all miss what the map gets wrong, and those that the model has learned mustn't count twice.
+    from_other_photos = standard_error(doubts, weights.spread, max(1, counted - learned_count), recipe)
+    errors, from_other_photos = (pad(each, added, value=_UNKNOWN_ERROR) for each in (errors, from_other_photos))
+    least_errors = (from_other_photos**-2 + len(hits) ** 2 / recipe.unseen_mistakes) ** -0.5
     log_odds, at_points = (pad(log_odds_of(each), added, value=_UNKNOWN_LOG_ODDS) for each in (logits, at_points))
-    doubts, errors = pad(doubts, added), pad(errors, added, value=_UNKNOWN_ERROR)
-    shares = list(map(corrected_share, log_odds.unbind(2), at_points.T, hits.T, doubts.tolist(), errors.tolist()))
-    return shares, (log_odds + torch.tensor([share.shift for share in shares]))[..., :known].argmax(dim=2)
+    by_label = (log_odds.unbind(2), at_points.T, hits.T, pad(doubts, added).tolist(), errors.tolist())
+    return list(map(Share.widened_to, map(corrected_share, *by_label), least_errors.tolist()))
 
 
 def _learned_in(bundle: Bundle, digest: str) -> dict[LabelledPoint, Tensor]:

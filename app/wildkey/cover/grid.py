@@ -26,6 +26,7 @@ COLOURS = 3  # the last dimensions of a feature
 _REACH = 3  # in patches, to each side
 _BRIGHTNESS_IN_BLEND = 0.3  # beside hue, since a shadow doesn't end a leaf
 _CHROMA_SCALE, _BLACK_LEVEL = 5.0, 0.1
+_PATCHES_AT_ONCE = 512
 _UNLABELLED_PLACES = 512
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
@@ -100,8 +101,9 @@ class PatchGrid:
         """
         (rows, columns), side = self.scales.shape, self.recipe.cells_per_patch
         products = (self.codes.flatten(0, 1).float() @ weight[:-COLOURS]) * self.scales.reshape(-1, 1)
-        neighbours, shares = self._blend(torch.arange(rows * columns))
-        blended = (shares @ products[neighbours]).view(rows, columns, side, side, -1)
+        blends = map(self._blend, torch.arange(rows * columns).split(_PATCHES_AT_ONCE))
+        blended = torch.cat([shares @ products[neighbours] for neighbours, shares in blends])
+        blended = blended.view(rows, columns, side, side, -1)
         return blended.transpose(1, 2).reshape(rows * side, columns * side, -1) + self.colours @ weight[-COLOURS:]
 
     @cached_property
@@ -109,10 +111,21 @@ class PatchGrid:
         """[cell rows, cell columns, 3]."""
         return colours_of(self.pixels)
 
+    @cached_property
+    def _blend_colours(self) -> tuple[Tensor, Tensor]:
+        """The colours that blending compares: of the cells [patches, cells, 3], and their means [patches, 3]."""
+        (rows, columns), side = self.scales.shape, self.recipe.cells_per_patch
+        colours = self.colours * torch.tensor([1, 1, _BRIGHTNESS_IN_BLEND]) / self.recipe.blend_colour
+        of_cells = colours.view(rows, side, columns, side, COLOURS).transpose(1, 2).reshape(-1, side**2, COLOURS)
+        return of_cells, of_cells.mean(dim=1)
+
     def _places(self, points: Sequence[LabelledPoint]) -> Tensor:
         """Down and across [points, 2] in the frame's unit square, for the middle of each point's pixel."""
         pixels = np.array([(point.x + 0.5, point.y + 0.5, 1) for point in points]).reshape(-1, 3)
-        pixels[:, :2] = np.where(pixels[:, :2] <= np.add(self.size, 0.5), np.minimum(pixels[:, :2], self.size), -1)
+        just_past_edge = (
+            np.abs(pixels[:, :2] - (within := pixels[:, :2].clip(0, self.size))) <= 0.5
+        )  # as counted from 1
+        pixels[:, :2] = np.where(just_past_edge, within, pixels[:, :2])
         mapped = pixels @ np.linalg.inv(self.frame.homography()).T
         return torch.from_numpy((mapped[:, [1, 0]] / mapped[:, 2:]).round(9))
 
@@ -145,9 +158,8 @@ class PatchGrid:
         row = (patches[:, None] // columns + offsets[:, 0]).clamp(0, rows - 1)
         neighbours = row * columns + (patches[:, None] % columns + offsets[:, 1]).clamp(0, columns - 1)
         apart = torch.cdist(torch.cartesian_prod(within, within), offsets.float()) / recipe.blend_distance
-        colours = self.colours * torch.tensor([1, 1, _BRIGHTNESS_IN_BLEND]) / recipe.blend_colour
-        by_patch = colours.view(rows, side, columns, side, COLOURS).transpose(1, 2).reshape(-1, side**2, COLOURS)
-        theirs = by_patch.mean(dim=1)[neighbours]
+        of_cells, of_patches = self._blend_colours
+        theirs = of_patches[neighbours]
         # Minus half the squared difference in colour, but for the cell's own square, which softmax ignores.
-        likeness = by_patch[patches] @ theirs.mT - theirs.square().sum(dim=2)[:, None] / 2
+        likeness = of_cells[patches] @ theirs.mT - theirs.square().sum(dim=2)[:, None] / 2
         return neighbours, (likeness - apart.square() / 2).softmax(dim=2)

@@ -30,7 +30,13 @@ class Share(NamedTuple):
     value: float
     low: float
     high: float
-    shift: float = 0.0  # what the photo's own points add to the log-odds
+
+    def widened_to(self, error: float) -> "Share":
+        """With an interval at least as wide as that of a normal error of this size."""
+        low, high = self.value - _NORMAL_REACH * error, self.value + _NORMAL_REACH * error
+        if self.high - self.low >= min(1.0, high) - max(0.0, low):
+            return self
+        return Share(self.value, max(0.0, min(self.low, low)), min(1.0, max(self.high, high)))
 
 
 def log_odds_of(logits: Tensor) -> Tensor:
@@ -80,12 +86,6 @@ def photo_spread(probabilities: Tensor, hits: Tensor, photos: Tensor, usual: flo
     return likeliest(likeliest(torch.tensor(usual), _SPREAD_DOUBT, pooled=True), _LABEL_DOUBT, pooled=False)
 
 
-def plain_share(value: float, error: float) -> Share:
-    """For a photo with no random points of its own."""
-    reach = _NORMAL_REACH * error
-    return Share(value, max(0.0, value - reach), min(1.0, value + reach))
-
-
 def corrected_share(log_odds: Tensor, at_points: Tensor, hits: Tensor, doubt: float, error: float) -> Share:
     """One label's share, from its `log_odds` [cells] and standard `error`, and the photo's own random points.
 
@@ -109,8 +109,7 @@ def corrected_share(log_odds: Tensor, at_points: Tensor, hits: Tensor, doubt: fl
     likeliest_first = density.argsort(descending=True)
     mass = ((density - density.max()).exp() * doubts)[likeliest_first]  # a step of shift is worth its doubt in share
     within = shares[likeliest_first[: int((mass.cumsum(dim=0) < CONFIDENCE * mass.sum()).sum()) + 1]]
-    best = likeliest_first[0]
-    return Share(float(shares[best]), float(within.min()), float(within.max()), float(_SHIFTS[best]))
+    return Share(float(within[0]), float(within.min()), float(within.max()))
 
 
 def _histogram(log_odds: Tensor) -> Tensor:

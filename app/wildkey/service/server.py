@@ -29,7 +29,7 @@ def serve(settings: ServiceSettings) -> None:
     """It listens at once, loads in the background, reloads on SIGHUP, and ends if the models can't be loaded."""
     log_as_json()
     if settings.project:
-        _refuse_open_project(settings)
+        refuse_open_project(settings)
         Project(settings.project, create=True)  # made or brought up to date once, before any worker opens it
     memory = SharedMemory(settings.workers)
     if settings.workers == 1:
@@ -42,7 +42,7 @@ def serve(settings: ServiceSettings) -> None:
         raise WildkeyError(memory.failure)
 
 
-def _refuse_open_project(settings: ServiceSettings) -> None:
+def refuse_open_project(settings: ServiceSettings) -> None:
     host = settings.published_host or settings.host
     try:
         is_local = ipaddress.ip_address(host.strip("[]")).is_loopback
