@@ -147,8 +147,12 @@ def _colours(answer: PlotAnswer | CoverAnswer, count: int) -> list[Colour]:
     """In the legend's order. A cover label has the same colour in every picture of its model."""
     if isinstance(answer, PlotAnswer):
         return [_colour(number) for number in range(1, count + 1)]
-    number_of = {label: at for at, label in enumerate(sorted(each.label for each in answer.cover), start=1)}
-    return [_colour(number_of[each.label]) for each in answer.cover]
+    plants = sorted(each.label for each in answer.cover if each.kind != "ground")
+    ground = sorted(each.label for each in answer.cover if each.kind == "ground")
+    colour_of = {label: _colour(number) for number, label in enumerate(plants, start=1)}
+    for at, label in enumerate(ground):  # greys, so that soil never looks like a plant
+        colour_of[label] = (level := 30 + 190 * at // len(ground), level, level)
+    return [colour_of[each.label] for each in answer.cover]
 
 
 def _legend(entry: Entry) -> str:
