@@ -228,6 +228,7 @@ def test_the_earlier_visit_stands_beside_the_list(new_page, project):
     expect(page.get_by_label("Cover as")).to_have_value("braun-blanquet")
     button(page, f"Add {NETTLE}, as at the earlier visit").click()
     expect(earlier.locator("li", has_text=NETTLE)).to_have_text(f"{NETTLE}2a")
+    expect(page.locator(".choose", has_text=NETTLE)).to_contain_text("was 2a")
     expect(earlier.locator("img")).to_have_js_property("naturalWidth", 400)
     page.get_by_label(f"Cover of {NETTLE}", exact=True).fill("+")
     page.keyboard.press("Enter")

@@ -7,6 +7,7 @@ from browser import (
     MARKUP,
     PHONE,
     SEEDS,
+    alter,
     button,
     cover_figures,
     cover_map_colours,
@@ -82,6 +83,7 @@ def test_from_no_labels_to_percentages_by_keyboard_alone(page, project, tmp_path
         assert shown == pytest.approx([each["percent"], each["low"], each["high"], errors[each["label"]]], abs=0.051)
         assert each["percent"] == pytest.approx(true_cover(plot.mask)[each["label"]], abs=12)
     expect(figures.locator(".note")).to_have_text(cover["progress"]["advice"])
+    expect(page.locator(".enough:visible")).to_have_count(0)
     expect(page.locator(".history li").first).to_contain_text("Labelled 80 points.")
     expect(page.locator(".news")).to_have_count(0)
 
@@ -184,7 +186,10 @@ def test_a_reader_sees_the_cover_and_a_writer_measures_all_plots(new_page, meado
     expect(reader.locator(".labeller")).to_have_count(0)
     expect(button(reader, "Measure all plots")).to_have_count(0)
 
-    page = plot.open(new_page())
+    page = new_page()
+    alter(page, "**/cover", lambda cover: cover | {"progress": cover["progress"] | {"enough": True}})
+    plot.open(page)
+    tally(page, "More random points would add little.")
     button(page, "Measure all plots").click()
     expect(page.locator(".job .standing")).to_have_text("Done")
     expect(button(page, "Measure all plots")).to_have_count(0)

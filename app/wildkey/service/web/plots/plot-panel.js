@@ -14,6 +14,7 @@ export class PlotPanel {
   #picture;
   #map = new SpeciesMap();
   #rowControls;
+  #rowNote;
   #answer = null;
   #species = [];
   #chosen = null;
@@ -29,9 +30,9 @@ export class PlotPanel {
   #borderline = el("p", { class: "quiet" }, ABOUT_BORDERLINE);
   #about = el("div", { class: "stack" });
 
-  /** `controls` go above the list and `tools` below the picture. `rowControls` gives those of one species. */
-  constructor(picture, { controls, tools, rowControls = () => null }) {
-    [this.#picture, this.#rowControls] = [picture, rowControls];
+  /** `controls` go above the list and `tools` below the picture. `rowControls` and `rowNote` add to one species' row. */
+  constructor(picture, { controls, tools, rowControls = () => null, rowNote = () => null }) {
+    [this.#picture, this.#rowControls, this.#rowNote] = [picture, rowControls, rowNote];
     picture.addMap(this.#map.element);
     const underPicture = el("div", { class: "toolbar" }, this.#caption, toggle("Show the map", this.#showMap));
     // The list comes first, so that the keyboard reaches it before the picture's many controls.
@@ -109,7 +110,8 @@ export class PlotPanel {
       this.#draw();
     };
     const borderline = isBorderline && [" ", el("span", { class: "borderline" }, "Borderline")];
-    label.append(el("small", {}, scored ? `Score ${scored.score.toFixed(2)}` : "Added", borderline));
+    const notes = [scored ? `Score ${scored.score.toFixed(2)}` : "Added", this.#rowNote(entry)];
+    label.append(el("small", {}, notes.filter(Boolean).join(" · "), borderline));
     if (!this.#rows.has(key)) this.#rows.set(key, el("li"));
     const row = this.#rows.get(key);
     row.classList.toggle("rejected", choice === "rejected");

@@ -17,11 +17,7 @@ export function coverTool(open, photo, { signal }) {
   const picture = plotPicture(photo, plot.corners, signal, { size: "zoom", hasKeys: !mayChange() });
   const panel = new CoverPanel(picture);
   const [status, dots] = [el("div"), el("div", { class: "dots", "aria-hidden": "true" })];
-  const hint = el(
-    "p",
-    { class: "quiet" },
-    mayChange() && "The map is blank around the point, so that it can't sway you. Set the frame under Species.",
-  );
+  const [hint, enough] = [el("p", { class: "quiet" }), el("p", { class: "note enough" })];
   const results = el(
     "div",
     { class: "stack" },
@@ -45,9 +41,8 @@ export function coverTool(open, photo, { signal }) {
   }
 
   function start() {
-    const species = plot.species.filter((entry) => entry.is_listed).map(({ taxon }) => taxon.species);
-    if (mayChange()) element.prepend(labeller({ picture, map: panel.map, points, labels, species, signal }));
-    results.append(figuresCard({ open, panel, points, labels, signal }));
+    if (mayChange()) element.prepend(labeller({ picture, map: panel.map, points, labels, plot, hint, enough, signal }));
+    results.append(figuresCard({ open, panel, points, labels, enough, signal }));
     points.addEventListener("change", drawDots, { signal });
     labels.addEventListener("change", drawDots);
     events.addEventListener("undone", () => points.load(signal).catch(() => {}), { signal }); // a save would catch up too

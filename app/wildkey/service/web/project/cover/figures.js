@@ -11,8 +11,11 @@ import { events, state } from "../state.js";
 const WHILE_PREPARING = 3000; // milliseconds between looks
 const ABOUT_ERROR = "The held-out error is how far off a new photo's cover is likely to be, in percentage points.";
 
-/** It asks again after each save, but never twice at once: each answer is a new fit. `panel` is a `CoverPanel`. */
-export function figuresCard({ open, panel, points, labels, signal }) {
+/**
+ * It asks again after each save, but never twice at once: each answer is a new fit. `panel` is a `CoverPanel`, and
+ * `enough` an element that says when to stop.
+ */
+export function figuresCard({ open, panel, points, labels, enough, signal }) {
   let [isAsking, isStale, timer] = [false, false, null];
   const [status, advice, basis] = [el("div"), el("p", { role: "status" }), el("p", { class: "quiet" })];
   const [activity, updating] = [new Activity(status), el("span", { class: "quiet" })];
@@ -44,6 +47,7 @@ export function figuresCard({ open, panel, points, labels, signal }) {
     if (advice.textContent !== words) fill(advice, words); // or a screen reader would say it again
     advice.className = progress?.enough ? "note enough" : "note";
     fill(basis, answer ? basisOf(progress, answer) : stored() && "These figures are from an earlier measurement.");
+    fill(enough, progress?.enough && "More random points would add little.");
     others.show(behind);
     if (isPreparing) timer = setTimeout(ask, WHILE_PREPARING);
   }

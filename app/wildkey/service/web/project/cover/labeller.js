@@ -15,10 +15,11 @@ const FEWEST_LABELS = 2;
 const ABOUT_LABELS =
   "You will say what lies under some random points, and the model will learn the rest of the photo from that. First add a label for each thing that a point can fall on.";
 const CHOOSE_A_SPOT = "Click where the map is wrong, or move there with the arrow keys. Then give the right label.";
+const ABOUT_GAP = "The map is blank around the point, so that it can't sway you.";
 const NONE_LEFT = "No further point can be dealt just now.";
 
-/** `map` is the cover map on `picture`. */
-export function labeller({ picture, map, points, labels, species, signal }) {
+/** `map` is the cover map on `picture`, and `hint` the line under it. `enough` is a note to show by the keys. */
+export function labeller({ picture, map, points, labels, plot, hint, enough, signal }) {
   let isMending = false;
   const { width, height } = picture.surface;
   const title = el("h2", { tabindex: -1 });
@@ -55,7 +56,10 @@ export function labeller({ picture, map, points, labels, species, signal }) {
     closeUp.element,
     choices,
     el("div", { class: "buttons small" }, skip, undo),
+    enough,
     tally,
+    !plot.has_frame &&
+      el("p", { class: "quiet" }, "The whole photo counts. If it shows a frame, set its corners under Species."),
   );
 
   const labelled = () => (isMending ? points.extra : points.random);
@@ -103,6 +107,7 @@ export function labeller({ picture, map, points, labels, species, signal }) {
     if (hasTarget) pin(target, [point.x, point.y], picture.surface);
     target.hidden = !hasTarget;
     picker.element.hidden = !isMending;
+    fill(hint, isMending ? "Click where the map is wrong." : hasTarget && ABOUT_GAP);
     skip.hidden = isMending;
     modes.forEach((mode, at) => (mode.ariaPressed = Boolean(at) === isMending));
     // Not `disabled`, which would take the focus away between two points.
@@ -120,5 +125,6 @@ export function labeller({ picture, map, points, labels, species, signal }) {
   points.addEventListener("change", draw, { signal });
   labels.addEventListener("change", drawLabels);
   drawLabels();
+  const species = plot.species.filter((entry) => entry.is_listed).map(({ taxon }) => taxon.species);
   return el("div", { class: "card stack labeller", "data-changes": true }, setUp, work, labelForm(labels, species));
 }

@@ -5,6 +5,12 @@ import { day } from "../../shared/words.js";
 import { addressOf, decision, standing } from "../controls.js";
 import { visitPicture } from "../photos.js";
 
+/** A few words for a species' row, if the earlier visit has a cover for it. */
+export function earlierCover(visit, { species }) {
+  const text = visit?.species.find(({ taxon }) => taxon.species === species)?.abundance?.text;
+  return text && `was ${text}`;
+}
+
 export class EarlierVisit {
   #signal;
   #onAdd;

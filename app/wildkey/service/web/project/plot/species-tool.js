@@ -10,7 +10,7 @@ import { NameSearch } from "../name-search.js";
 import { plotPicture } from "../photos.js";
 import { mayChange } from "../state.js";
 import { AbundanceFields } from "./abundance.js";
-import { EarlierVisit } from "./earlier-visit.js";
+import { earlierCover, EarlierVisit } from "./earlier-visit.js";
 
 /** `finish` saves an edit and goes on to the next record. */
 export function speciesTool(open, photo, { finish, signal, sideActions }) {
@@ -36,6 +36,7 @@ export function speciesTool(open, photo, { finish, signal, sideActions }) {
   const panel = new PlotPanel(picture, {
     controls: [note, actions, search.element, slider.element, abundance.element],
     tools: [handles.tools, earlier.element],
+    rowNote: ({ taxon }) => earlierCover(open.record.plot.earlier, taxon),
     rowControls: (entry, key) => abundance.beside(entry, key, isLocked(), verdicts(entry, key)),
   });
 
