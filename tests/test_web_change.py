@@ -5,6 +5,7 @@ import json
 from playwright.sync_api import expect
 
 from browser import MARKUP, SEEDS, button, download, fits_its_width, link, new_tag, table_rows
+from cover_kit import cover_plot
 from kit import PLANTS, draw_plot, read_csv, save, wildkey, write_csv
 
 pytest_plugins = ["browser"]
@@ -65,3 +66,16 @@ def test_unchecked_answers_of_two_models_are_refused_with_the_cause(page, projec
     expect(page.locator(".comparison .note.warning")).to_have_text(compared["change"]["refusal"])
     expect(page.locator(".comparison header")).to_contain_text("Not compared")
     expect(page.get_by_role("table")).to_have_count(0)
+
+
+def test_cover_at_only_one_visit_is_not_passed_off_as_no_change(page, meadow):
+    plot = new_tag()
+    first, _ = [
+        meadow.add_plot(cover_plot(next(SEEDS))[0], plot_id=plot, date=f"{year}-06-01") for year in (2024, 2026)
+    ]
+    points = meadow.api().get(address := f"/records/{first['uid']}/points")
+    label = meadow.api().get("/cover/labels")["labels"][0]["id"]
+    meadow.api().post(address, revision=points["revision"], random=[{"id": points["next"][0]["id"], "label": label}])
+    meadow.open(page, f"change?plot_id={plot}")
+    (compared,) = meadow.api().get("/change", plot_id=plot)["plots"]
+    expect(page.locator(".comparison .note.warning")).to_have_text(compared["change"]["note"])

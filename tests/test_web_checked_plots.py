@@ -224,6 +224,7 @@ def test_the_earlier_visit_stands_beside_the_list(new_page, project):
     page = project.open_plot(new_page(viewport={"width": 340, "height": 800}), record)
     earlier = page.get_by_role("region", name="Earlier visit")
     expect(earlier).to_contain_text("2 Jun 2024")
+    expect(page.locator(".record-title p")).to_have_text(f"Plot {plot} · 2026-06-01")
     expect(earlier.locator("li", has_text=NETTLE)).to_have_text(f"{NETTLE}Not listed nowAdd2a")
     expect(page.get_by_label("Cover as")).to_have_value("braun-blanquet")
     button(page, f"Add {NETTLE}, as at the earlier visit").click()

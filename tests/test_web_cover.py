@@ -93,8 +93,12 @@ def test_from_no_labels_to_percentages_by_keyboard_alone(page, project, tmp_path
 
 def test_the_close_up_shows_the_point_and_the_map_is_blank_around_it(page, meadow):
     plot = Plot(meadow)
-    plot.open(page)
+    page.route("**/points", lambda route: None)  # so that the photo arrives first
+    meadow.open_plot(page, plot.record, "cover")
+    expect(page.locator(".picture img")).to_have_js_property("naturalWidth", 320)
+    page.unroute("**/points")
     expect(table_rows(page, "Cover")).to_have_count(3)
+    expect(page.locator(".close-up p")).to_have_text("")
     for point in plot.dealt[:3]:
         x, y = point["x"], point["y"]
         far = [(x + 160) % 320, y]

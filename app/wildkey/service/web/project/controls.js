@@ -17,6 +17,10 @@ export const DETAILS = { recorder: "Recorder", site: "Site", habitat: "Habitat",
 
 export const addressOf = (page, query = {}) => withQuery(`#${page}`, query);
 
+/** Which plot a record is, and when and where it was made. */
+export const whereAndWhen = ({ label, plot_id: plot, date, site }) =>
+  [plot && plot !== label && `Plot ${plot}`, date, site].filter(Boolean);
+
 export const standing = (status) => el("span", { class: `standing ${status}` }, STATUSES[status]);
 
 export const keyHint = (key) => el("kbd", { "aria-hidden": "true" }, key);

@@ -51,7 +51,7 @@ export function comparisonCard(plot, signal) {
         el("div", { class: "side-by-side" }, visitFigure(before, earlier, signal), visitFigure(after, later, signal)),
         change.refusal
           ? el("p", { class: "note warning" }, change.refusal)
-          : [oneSidedCover(before, after), findings(change)],
+          : [change.note && el("p", { class: "note warning" }, change.note), findings(change)],
       ),
     );
   }
@@ -100,22 +100,6 @@ const visitFigure = ({ uid, label, status, ...visit }, date, signal) =>
       el("a", { href: addressOf("record", { uid, kind: "plot" }), "aria-label": `Open ${label}` }, "Open"),
     ),
   );
-
-function oneSidedCover(...visits) {
-  const lacking = visits.filter(({ cover }) => !cover.length);
-  if (lacking.length !== 1) return null;
-  const link = el(
-    "a",
-    { href: addressOf("record", { uid: lacking[0].uid, kind: "plot", tool: "cover" }) },
-    "Measure all plots",
-  );
-  return el(
-    "p",
-    { class: "note warning" },
-    `Cover from points isn't compared, since ${day(lacking[0].date)} has none yet. `,
-    link,
-  );
-}
 
 function findings({ species, before, after }) {
   const real = species.filter((each) => each.is_real);

@@ -19,10 +19,12 @@ export class CloseUp {
   /** `image` holds the photo, now or later. `onChange` is called once it does, and after zooming. */
   constructor(image, size, onChange, signal) {
     this.#size = size;
-    image.addEventListener("load", async () => {
+    const take = async () => {
       this.#bitmap = await createImageBitmap(image);
       onChange();
-    });
+    };
+    if (image.complete && image.naturalWidth) take();
+    else image.addEventListener("load", take);
     signal.addEventListener("abort", () => {
       this.#bitmap?.close(); // it can hold 50 MB
       this.#bitmap = null;

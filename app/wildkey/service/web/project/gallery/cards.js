@@ -2,7 +2,7 @@
 
 import { arrange, el, keepingFocus } from "../../shared/dom.js";
 import { count, probability } from "../../shared/words.js";
-import { standing } from "../controls.js";
+import { standing, whereAndWhen } from "../controls.js";
 import { thumbnail } from "../photos.js";
 
 const NAMES_SHOWN = 2;
@@ -75,7 +75,7 @@ export class CardGrid {
       standing(status),
       photos > 1 && el("span", { class: "photo-count" }, count(photos, "photo")),
     );
-    const about = [label, card.date, card.site].filter(Boolean).join(" · ");
+    const about = [label, ...whereAndWhen(card)].join(" · ");
     const reason = status === "unchecked" && el("small", { class: "reason" }, card.reason);
     const link = el(
       "a",

@@ -3,7 +3,7 @@
 import { Activity } from "../../shared/activity.js";
 import { request, withQuery } from "../../shared/api.js";
 import { el, fill, keepingFocus } from "../../shared/dom.js";
-import { addressOf, button, decision, pageNamed, rescueFocus, standing } from "../controls.js";
+import { addressOf, button, decision, pageNamed, rescueFocus, standing, whereAndWhen } from "../controls.js";
 import { searchIn } from "../filters.js";
 import { PlotTools } from "../plot/tools.js";
 import { dropSavedNote } from "../saving.js";
@@ -95,14 +95,11 @@ export function showRecordPage(query, pageSignal) {
     const view = record.kind === "plot" ? tools.view(open, controls) : specimenView(open, controls);
     tools.tabs.hidden = record.kind !== "plot";
     const update = () => {
-      const { label, date, site, status: state, exists } = open.record;
+      const { label, status: state, exists } = open.record;
       fill(heading, label);
       fill(badge, standing(state));
-      fill(
-        about,
-        [date, site].filter(Boolean).join(" · "),
-        state === "unchecked" && isQueue && `${date || site ? " · " : ""}${open.record.reason}`,
-      );
+      const reason = state === "unchecked" && isQueue ? [open.record.reason] : [];
+      fill(about, [...whereAndWhen(open.record), ...reason].join(" · "));
       fill(
         news,
         newsNote(open.news),
