@@ -40,3 +40,8 @@ def test_a_users_columns_lose_their_positions_and_keep_their_numbers():
         "Site": "Kew, [position withheld]",
         "Voucher": "ST202601",
     }
+
+
+def test_a_frames_corners_are_no_position():
+    columns = {"Corners": "160,255,2790,300,2800,2900,150,2850"}
+    assert Disclosure().apply(PlotRecord(id="A", plot_id="A", filenames=[], columns=columns)).columns == columns

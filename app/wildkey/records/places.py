@@ -18,6 +18,7 @@ _PLACE_HEADING = re.compile(
     r"^(os|national)grid|^(osgr|ngr|rd[xy])$|lv95|lv03|sweref|rt90|lambert|etrs|wgs84|ykj"
 )
 _PROSE_HEADING = re.compile(r"lo[ck]a|site|place|where|remark|note|comment|georef|geograph|verbatim|habitat|substrat")
+_PIXEL_CORNERS = re.compile(r"\W*(\d{1,5}(\.\d\d?)?[ ,;()\[\]]+){7}\d{1,5}(\.\d\d?)?\W*")  # 160,255 is no degree
 _ID_HEADING = re.compile(r".*(numbers?|(?<!gr)id|nr|no|code|voucher|filename)")
 
 
@@ -78,6 +79,8 @@ def _gives_position(heading: str) -> bool:
 def _cell_without_position(heading: str, cell: str) -> str:
     """An id can look like a grid reference, so single words and columns of ids are searched only for sure positions."""
     term = term_of(heading)
+    if term == "corners" and _PIXEL_CORNERS.fullmatch(cell):
+        return cell
     is_prose = (_PROSE_HEADING.search(term) or " " in cell) and not _ID_HEADING.fullmatch(term)
     return without_positions(cell) if is_prose else "" if POSITION.search(cell) else cell
 
