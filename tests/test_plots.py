@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -11,11 +12,16 @@ from PIL import Image
 from kit import PLANTS, draw, draw_plot, encode, labelled_photos, save, wildkey, write_csv
 from wildkey import PlotSurveyor
 from wildkey.base.errors import InputError
+from wildkey.base.settings import Settings
+from wildkey.engine.engine import Engine
 from wildkey.model.ground import ground_pictures
+from wildkey.model.heads.base import Stored
+from wildkey.model.heads.checkpoint import Checkpoint
 from wildkey.model.storage import open_bundle
-from wildkey.photos.regions import tile_boxes
-from wildkey.plots.decision import listed_count
-from wildkey.plots.scores import worth_a_closer_look
+from wildkey.photos.regions import offset_boxes, tile_boxes
+from wildkey.plots.change import compare_visits
+from wildkey.plots.decision import decide, listed_count
+from wildkey.plots.scores import Pooling, around_borderline_species, worth_a_closer_look
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +37,8 @@ def test_species_come_with_their_places_and_summaries(surveyor):
     answer = surveyor.survey(encode(draw_plot(1, 2)))
     found = {species.species: species for species in answer.species}
     assert set(found) == {"Trifolium repens", "Trifolium pratense"}
-    assert all(right <= 300 for _, _, right, _ in found["Trifolium repens"].boxes)
-    assert all(left >= 300 for left, *_ in found["Trifolium pratense"].boxes)
+    assert all(left + right <= 600 for left, _, right, _ in found["Trifolium repens"].boxes)
+    assert all(left + right >= 600 for left, _, right, _ in found["Trifolium pratense"].boxes)
     assert [species.area_share for species in answer.species] == pytest.approx([0.5, 0.5], abs=0.1)
     assert [(group.name, group.species_count) for group in answer.genera + answer.families] == [
         ("Trifolium", 2),
@@ -85,7 +91,7 @@ def test_options(surveyor):
 def test_tiles_of_bare_ground_speak_for_no_species(surveyor):
     plot = draw(0, 9, (512, 256))
     plot.paste(Image.open(io.BytesIO(ground_pictures()[0])), (256, 0))
-    answer = surveyor.survey(encode(plot), grids=[1], threshold=0.01)
+    answer = surveyor.survey(encode(plot), grids=[1], threshold=0.1)
     assert [(each.species, each.boxes) for each in answer.species] == [(PLANTS[0], [(0, 0, 256, 256)])]
     assert answer.unidentified_share == 0.5
 
@@ -95,6 +101,114 @@ def test_the_closer_look_goes_where_an_unlisted_species_is_likeliest():
     closer = tile_boxes(4, 0)
     (pick,) = worth_a_closer_look(tiles, tile_boxes(2, 0), closer, threshold=0.5)
     assert closer[pick][2] <= 0.5 <= closer[pick][1]  # in the bottom left
+
+
+@given(st.integers(1, 8), st.floats(0.3, 3))
+def test_offset_tiles_complete_a_lattice_of_half_steps(grid, aspect):
+    boxes = tile_boxes(grid, 0, aspect)
+    on_corners, on_edges = offset_boxes(boxes)
+    columns, rows = (len({box[axis] for box in boxes}) for axis in (0, 1))
+    every = np.array(boxes + on_corners + on_edges)
+    assert len(on_corners) == (columns - 1) * (rows - 1)
+    assert len(np.unique(every.round(6), axis=0)) == len(every) == (2 * columns - 1) * (2 * rows - 1)
+    assert np.allclose(every[:, 2:] - every[:, :2], every[0, 2:]) and every.min() >= 0 and every.max() <= 1
+
+
+def test_more_tiles_go_only_to_borderline_species():
+    boxes = tile_boxes(6, 0)
+    unseen, tiles = offset_boxes(boxes)[1], np.zeros((36, 2), dtype=np.float32)
+    tiles[0, 0], tiles[35, 1] = 0.99, 0.3
+    assert around_borderline_species(tiles, boxes, unseen, np.array([3.0, 0.6]), margin=0.5) == []
+    picks = around_borderline_species(tiles, boxes, unseen, np.array([3.0, 0.2]), margin=0.5)
+    assert picks and all(min(unseen[pick]) >= 0.74 for pick in picks)  # beside the bottom right tile
+
+
+def test_a_plain_plot_costs_no_more_tiles_unless_a_species_is_borderline(surveyor):
+    plot = encode(draw(0, 9, (600, 600)))
+    settings = surveyor.survey(plot).settings
+    assert (settings.tiles, settings.pooled_tiles) == (36 + 25, 4)
+    (only,) = surveyor.survey(plot).species
+    doubting = PlotSurveyor(surveyor.bundle.with_calibration(threshold=only.score)).survey(plot)
+    assert 61 < doubting.settings.tiles <= 71 and doubting.species[0].borderline and not only.borderline
+
+
+def test_one_lucky_tile_counts_for_less_than_several_fair_ones():
+    tiles = np.array([[0.8, 0.5], [0, 0.5], [0, 0.5], [0, 0.5], [0, 0.1]], dtype=np.float32)
+    assert Pooling(best_tiles=4).scores(tiles) == pytest.approx([0.4, 0.5])
+    assert Pooling().scores(tiles) == pytest.approx([0.8, 0.5])
+
+
+@pytest.fixture(scope="module")
+def visit(surveyor):
+    """Makes an answer with the given scores for species a, b and so on, under a threshold of 0.25."""
+    real = surveyor.survey(encode(draw_plot(0, 3)), threshold=0.25)
+
+    def made(*scores, box=(250, 250, 350, 350), top_k=None):
+        changes = (
+            {"species": name, "score": score, "boxes": [box]} for name, score in zip("abcde", scores, strict=False)
+        )
+        candidates = [real.species[0].model_copy(update=each) for each in changes if each["score"]]
+        return real.model_copy(update=decide(candidates, real.map, real.settings.model_copy(update={"top_k": top_k})))
+
+    return made
+
+
+def test_species_near_the_end_of_the_list_are_borderline(visit):
+    def marks(answer):
+        return [each.borderline for each in answer.candidates.values()]
+
+    assert marks(visit(0.9, 0.3, 0.2, 0.05)) == [False, True, True, False]
+    assert marks(visit(0.95, 0.7, 0.68, 0.3, top_k=2)) == [False, True, True, False]
+
+
+def test_a_change_is_real_only_beyond_what_reframing_explains(visit):
+    changes = compare_visits(visit(0.9, 0.6, 0, 0.2, 0.1), visit(0.3, 0.05, 0.3, 0.3, 0.2))
+    verdicts = {each.species.species: each.verdict for each in changes}
+    assert verdicts == {"a": "kept", "b": "lost", "c": "gained", "d": "uncertain"}
+
+
+def test_a_faint_plant_on_the_edge_may_have_been_cut_off(visit):
+    changes = compare_visits(visit(0.9, 0.3, box=(500, 250, 600, 350)), visit())
+    assert [each.verdict for each in changes] == ["lost", "uncertain"]
+
+
+@given(st.lists(st.tuples(st.floats(0, 1), st.floats(0, 1)), max_size=5))
+def test_going_back_in_time_turns_gains_into_losses(visit, scores):
+    before, after = (visit(*(pair[at] for pair in scores)) for at in (0, 1))
+    opposite = {"gained": "lost", "lost": "gained"}
+    forward = {each.species.species: opposite.get(each.verdict, each.verdict) for each in compare_visits(before, after)}
+    assert forward == {each.species.species: each.verdict for each in compare_visits(after, before)}
+
+
+def test_a_plant_that_shares_its_tile_with_the_frame_is_kept(surveyor):
+    tile = draw(2, 9, (256, 256))
+    tile.paste((205, 170, 135), (0, 0, 80, 256))
+    assert names(surveyor.survey(encode(tile), grids=[1])) == {PLANTS[2]}
+
+
+def test_a_bundle_of_two_species_names_neither_ground_nor_strangers(tmp_path, vit):
+    table = labelled_photos(tmp_path, PLANTS, kinds=[0, 2])
+    wildkey("train", "plants", table, "--out", tmp_path / "b", "--backbone", vit)
+    small = PlotSurveyor(tmp_path / "b")
+    assert names(small.survey(encode(draw_plot(2, 4)))) == {PLANTS[2]}
+    assert not any(small.survey(ground_pictures()[at]).species for at in (0, 1, -1))
+
+
+@pytest.mark.parametrize("sureness", [0.1, 10])
+def test_a_small_imported_classifier_may_answer_none_of_these(sureness):
+    noise = torch.randn(22 + 48 + 77, 384, generator=torch.Generator().manual_seed(0))
+    rows, ground, strangers = noise.split([22, 48, 77])
+    head = Checkpoint()
+    weights = head.with_floor(head.imported(sureness * rows, torch.zeros(22)), ground)
+    score = head.scorer(Stored(weights, None, None, None, None, None), Engine(Settings()))
+
+    def best(features):
+        scores = score(features[:, None])
+        return (scores.logits.softmax(dim=1) * (1 - scores.unnamed[:, None])).max(dim=1)
+
+    assert best(strangers).values.max() < 0.1
+    own = best(0.5 * rows + 0.85 * strangers[:22])
+    assert own.indices.tolist() == list(range(22)) and own.values.min() > 0.1
 
 
 @given(st.lists(st.floats(0, 1)), st.floats(0, 1), st.floats(0, 1), st.none() | st.integers(1, 5))

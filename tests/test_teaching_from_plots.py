@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from kit import PLANTS, draw_plot, encode, labelled_photos, save, wildkey
+from kit import PLANTS, draw_plot, encode, labelled_photos, save, save_classifier, wildkey
 from wildkey import PlotSurveyor
 from wildkey.base.errors import InputError
 from wildkey.model.storage import open_bundle
@@ -107,3 +107,9 @@ def test_a_bundle_is_trained_from_one_plot_alone(tmp_path, vit):
     report = wildkey("train", "plants", marks, "--out", tmp_path / "b", "--backbone", vit).err
     assert "nothing could be held out" in report  # boxes of one photo can't vouch for each other
     assert listed(tmp_path / "b", 5, 4) == set(PLANTS[4:])
+
+
+def test_an_imported_classifier_learns_from_points(tmp_path):
+    wildkey("import", "plantclef", "--from", save_classifier(tmp_path / "model"), "--out", bundle := tmp_path / "b")
+    wildkey("add", bundle, table(tmp_path, "filename,species,x,y", f"plot.jpg,{PLANTS[4]},150,300"))
+    assert (listed(bundle, 4, 1), listed(bundle, 0, 3)) == ({PLANTS[4], PLANTS[1]}, {PLANTS[0], PLANTS[3]})

@@ -105,7 +105,7 @@ def tried_on_ground(bundle: Bundle, engine: Engine) -> Bundle:
     if not isinstance(head, Checkpoint) or len(bundle.taxa) >= head.few_species:
         return bundle
     ground = embed_ground(bundle, bundle.recipe.features_of(head), engine)
-    return replace(bundle, weights=[head.with_none_of_these(weights, ground)])
+    return replace(bundle, weights=[head.with_floor(weights, ground)])
 
 
 def _convert_checkpoint(path: Path, architecture: str | None, scratch: Path) -> Path:

@@ -19,6 +19,8 @@ class Calibrating(Part):
     alike_from: float = Field(0.8, ge=0, lt=1)  # the cosine from which two photos count for less than two
     tile_softening: PositiveFloat = 0.6  # a plot's tiles are less clear than the single plants that set the scale
     strangers_kept_out: Share = 0.7  # the share of plants that the bundle lacks which stay under the threshold
+    many_species: PositiveInt = 1  # with fewer, more of a plot is strangers, so a greater share of them is kept out
+    pooled_share: Share = 1.0  # a plant's score in a plot, as a share of what one clear photo of it would get
     lowest_threshold: Share = 0.03
     highest_threshold: Share = 0.9
     species_for_even_threshold: PositiveInt = 30  # with nothing held out, this many species give a threshold of 0.5
@@ -50,11 +52,13 @@ class Calibrating(Part):
 
         Each held-out photo stands in for a plant that the bundle lacks, by hiding its own species from it.
         """
-        if not len(classes):
-            return round(max(self.lowest_threshold, 1 / (1 + logits.shape[1] / self.species_for_even_threshold)), 3)
-        as_strangers = logits.scatter(1, classes[:, None], -torch.inf).softmax(dim=1).nan_to_num().amax(dim=1)
-        threshold = as_strangers.quantile(self.strangers_kept_out)
-        return round(float(threshold.clamp(self.lowest_threshold, self.highest_threshold)), 3)
+        species = logits.shape[1]
+        threshold = 1 / (1 + species / self.species_for_even_threshold)
+        if len(classes):
+            as_strangers = logits.scatter(1, classes[:, None], -torch.inf).softmax(dim=1).nan_to_num().amax(dim=1)
+            kept_out = self.strangers_kept_out ** min(1, species / self.many_species)
+            threshold = min(float(as_strangers.quantile(kept_out)), self.highest_threshold)
+        return round(max(self.lowest_threshold, self.pooled_share * threshold), 3)
 
 
 def reliability(confidence: Tensor, correct: Tensor) -> list[tuple[int, float, float]]:

@@ -34,14 +34,14 @@ class Ensemble:
     def score(self, features: Sequence[Tensor]) -> Scores:
         """Logits [queries, species], from each head's features [queries, views, dimensions]."""
         each = [score(own) for score, own in zip(self._scorers, features, strict=True)]
-        rejections = [scores.is_ground for scores in each if scores.is_ground is not None]
-        is_ground = torch.stack(rejections).any(dim=0) if rejections else None
+        rejections = [scores.unnamed for scores in each if scores.unnamed is not None]
+        unnamed = torch.stack(rejections).amax(dim=0) if rejections else None
         if self._names_head is None:
-            return Scores(self._for_every_species(mix(self.heads, [scores.logits for scores in each])), is_ground)
+            return Scores(self._for_every_species(mix(self.heads, [scores.logits for scores in each])), unnamed)
         *from_photos, from_names = (scores.logits for scores in each)
         photos = PhotoEvidence(torch.stack(from_photos), self._photo_counts) if from_photos else None
         logits = self._names_head.blend(self._blend, from_names, photos, self._class_labels)
-        return replace(each[-1], logits=logits, is_ground=is_ground)
+        return replace(each[-1], logits=logits, unnamed=unnamed)
 
     def _for_every_species(self, logits: Tensor) -> Tensor:
         """Heads that learn from photos rule out the species that have none."""

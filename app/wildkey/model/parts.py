@@ -2,13 +2,13 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt
 
 from wildkey.photos.regions import View
 
 MAX_GRID = 24
 MAX_OVERLAP = 0.9
-USUAL_MARGIN = 0.7
+USUAL_MARGIN = 0.7  # for scores from one best tile, which reframing moves most
 
 Grid = Annotated[int, Field(ge=1, le=MAX_GRID)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -33,5 +33,8 @@ class Tiling(Part):
     square_tiles: bool = True  # False cuts N x N tiles whatever the plot's shape
     per_tile: PositiveInt | None = None  # keep only each tile's best species
     closer_grid: Grid | None = None  # a finer grid, some of whose tiles are added where a species may be missed
+    offset_tiles: bool = False  # adds a tile on each inner corner, and some on the edges near borderline species
+    pooling: NonNegativeFloat = 0.0  # a score pools this many best tiles for each layer of tiles; 0 takes the best
     threshold: Share | None = None  # None fits it on the training photos
     top_k: PositiveInt | None = None
+    margin: NonNegativeFloat = USUAL_MARGIN  # in log odds: how near the threshold a score is borderline

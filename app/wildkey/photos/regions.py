@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Literal, get_args
 
 import numpy as np
@@ -133,6 +133,19 @@ def tile_boxes(grid: int, overlap: float, aspect: float = 1.0) -> list[Box]:
     across = _spans(grid * max(aspect, 1.0), overlap)
     down = _spans(grid * max(1 / aspect, 1.0), overlap)
     return [(left, top, right, bottom) for top, bottom in down for left, right in across]
+
+
+def offset_boxes(boxes: Sequence[Box]) -> tuple[list[Box], list[Box]]:
+    """Tiles halfway between those of one grid: on the corners where four meet, and on the edges between two."""
+    across, down = (sorted({box[axis::2] for box in boxes}) for axis in (0, 1))
+
+    def halfway(spans: Sequence[tuple[float, ...]]) -> list[tuple[float, ...]]:
+        return [((one[0] + other[0]) / 2, (one[1] + other[1]) / 2) for one, other in pairwise(spans)]
+
+    def crossed(columns: Sequence[tuple[float, ...]], rows: Sequence[tuple[float, ...]]) -> list[Box]:
+        return [(left, top, right, bottom) for top, bottom in rows for left, right in columns]
+
+    return crossed(halfway(across), halfway(down)), crossed(halfway(across), down) + crossed(across, halfway(down))
 
 
 def _spans(tiles_that_fit: float, overlap: float) -> list[tuple[float, float]]:

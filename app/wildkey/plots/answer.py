@@ -39,6 +39,8 @@ class PlotSettings(BaseModel):
     grids: list[int]
     overlap: float
     closer_grid: int | None
+    offset_tiles: bool = False
+    pooled_tiles: int = Field(1, description="How many of a species' best tiles make its score.")
     threshold: float
     top_k: int | None
     tiles: int

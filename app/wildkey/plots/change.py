@@ -1,6 +1,7 @@
 """Telling real change in a plot's species list from what a slightly different photo would have done."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 from wildkey.plots.answer import PlotAnswer, PlotSpecies
@@ -8,6 +9,8 @@ from wildkey.plots.decision import log_odds
 from wildkey.taxonomy.taxa import TaxonKey
 
 Verdict = Literal["gained", "lost", "uncertain", "kept"]
+
+_OUTERMOST = 0.75  # in tiles from the edge: the centres of the outermost lie at a half, and those of the next at 1
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,23 @@ def compare_visits(before: PlotAnswer, after: PlotAnswer) -> list[SpeciesChange]
         verdict: Verdict = "uncertain"
         if key in listed_before and key in listed_after:
             verdict = "kept"
-        elif key in listed_after and rise > needed:
+        elif key in listed_after and rise > needed and not _hangs_on_the_edge(species, after):
             verdict = "gained"
-        elif key in listed_before and -rise > needed:
+        elif key in listed_before and -rise > needed and not _hangs_on_the_edge(species, before):
             verdict = "lost"
         changes.append(SpeciesChange(species, verdict, earlier, later))
     return changes
+
+
+def _hangs_on_the_edge(species: PlotSpecies, visit: PlotAnswer) -> bool:
+    """Whether it is borderline and best seen in an outermost tile, so that the other photo may have cut it off."""
+    if not species.borderline or not species.boxes:
+        return False
+    left, top, right, bottom = species.boxes[0]
+    centre, corners = complex(left + right, top + bottom) / 2, [complex(*corner) for corner in visit.corners]
+    sides = pairwise(corners + corners[:1])
+    to_the_edge = min(abs(((centre - start) / (end - start)).imag * abs(end - start)) for start, end in sides)
+    return to_the_edge < _OUTERMOST * min(right - left, bottom - top)
 
 
 def _scores(answer: PlotAnswer) -> dict[TaxonKey, float]:

@@ -1,9 +1,11 @@
 """Deciding which candidates make a plot's species list, and summing that list up."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from wildkey.plots.answer import GroupSummary, PlotMap, PlotSettings, PlotSpecies
 
@@ -28,10 +30,10 @@ def listed_count(descending_scores: Sequence[float], threshold: float, top_k: in
     return len(descending_scores[:passing][:top_k])
 
 
-def log_odds(score: float) -> float:
+def log_odds(scores: ArrayLike) -> NDArray[np.float64]:
     """The scale on which reframing moves low and high scores alike. Answers tell nothing of its far ends."""
-    score = min(max(score, RUNNER_UP_SCORE), 1 - RUNNER_UP_SCORE)
-    return math.log(score / (1 - score))
+    within = np.asarray(scores, dtype=np.float64).clip(RUNNER_UP_SCORE, 1 - RUNNER_UP_SCORE)
+    return np.log(within / (1 - within))
 
 
 def decide(candidates: Sequence[PlotSpecies], area: PlotMap, settings: PlotSettings) -> PlotDecision:
@@ -63,10 +65,9 @@ def _borderline(descending_scores: Sequence[float], listed: int, settings: PlotS
     """Where `top_k` ends the list, a species must also beat the nearest one on the other side."""
     to_stay = max([settings.threshold, *descending_scores[listed : listed + 1]])
     to_enter = descending_scores[listed - 1] if listed == settings.top_k else settings.threshold
-    return [
-        abs(log_odds(score) - log_odds(to_stay if rank < listed else to_enter)) < settings.margin
-        for rank, score in enumerate(descending_scores)
-    ]
+    cuts = np.where(np.arange(len(descending_scores)) < listed, to_stay, to_enter)
+    is_near: list[bool] = (abs(log_odds(descending_scores) - log_odds(cuts)) < settings.margin).tolist()
+    return is_near
 
 
 def _groups(present: Sequence[PlotSpecies], rank: str) -> list[GroupSummary]:

@@ -12,11 +12,11 @@ from wildkey.engine.embedder import Reading
 from wildkey.model.loaded import LoadedModel
 from wildkey.model.parts import Tiling
 from wildkey.photos.photo import Photo
-from wildkey.photos.regions import Box, Region, frame_region, tile_boxes
+from wildkey.photos.regions import Box, Region, frame_region, offset_boxes, tile_boxes
 from wildkey.plots.answer import PlotAnswer, PlotMap, PlotSettings, PlotSpecies
-from wildkey.plots.decision import RUNNER_UP_SCORE, decide, listed_count
+from wildkey.plots.decision import RUNNER_UP_SCORE, decide, listed_count, log_odds
 from wildkey.plots.options import PlotOptions
-from wildkey.plots.scores import Probabilities, paint, species_scores, worth_a_closer_look
+from wildkey.plots.scores import Pooling, Probabilities, around_borderline_species, paint, worth_a_closer_look
 
 _MOST_RUNNERS_UP = 50
 _LEAST_SCORE = 1e-6  # scores are given to six places
@@ -30,11 +30,13 @@ class PlotModel(LoadedModel):
         allowed, regional = self.allowed(options.species)
         frame = Region.from_box((0, 0, *photo.size)) if corners is None else frame_region(corners, *photo.size)
         aspect = frame.sides[0] / frame.sides[1]
-        boxes, tiles, probabilities = self._look(photo, frame, aspect, tiling, ticket)
+        first, spare = self._tile_boxes(tiling, aspect)
+        pooling = Pooling.of(tiling, first)
+        boxes, tiles, probabilities = self._look(photo, frame, first, spare, tiling, ticket)
         with ticket.stage("answer"):
-            settings = PlotSettings(**vars(tiling), tiles=len(boxes))
+            settings = PlotSettings(**vars(tiling), tiles=len(boxes), pooled_tiles=pooling.best_tiles)
             # Excluded species keep their probability: a tile of one must not vouch for another.
-            labels, scores = _worth_returning(species_scores(probabilities, tiling) * allowed, settings)
+            labels, scores = _worth_returning(pooling.scores(probabilities) * allowed, settings)
             probabilities = probabilities[:, labels]
             cells = paint(probabilities, boxes, aspect, max(RUNNER_UP_SCORE, self._own_threshold / 2))
             shares = np.bincount(cells.ravel() + 1, minlength=len(labels) + 1)[1:] / cells.size
@@ -54,7 +56,7 @@ class PlotModel(LoadedModel):
                 preview=self._preview(photo, ticket) if options.preview else None,
                 regional=regional,
                 notice=f"{self._scope}; others are missed or misnamed. "
-                "A species that isn't listed is undetected, not absent. Area share isn't cover.",
+                "A species that isn't listed is undetected, not absent.",
                 model=self.info,
             )
 
@@ -64,7 +66,8 @@ class PlotModel(LoadedModel):
         chosen = {"threshold": self._own_threshold if fitted is None else fitted}
         chosen |= options.model_dump(include={"overlap", "threshold", "top_k"}, exclude_none=True)
         grids = {} if options.grids is None else {"grids": list(options.grids), "closer_grid": None}
-        return self.bundle.recipe.tiling.model_copy(update={**chosen, **grids})
+        offsets = {} if options.grids is None and not options.overlap else {"offset_tiles": False}
+        return self.bundle.recipe.tiling.model_copy(update={**chosen, **grids, **offsets})
 
     @property
     def _own_threshold(self) -> float:
@@ -72,39 +75,47 @@ class PlotModel(LoadedModel):
         return self.bundle.manifest.calibration.threshold or self.bundle.recipe.tiling.threshold or 0.0
 
     def _look(
-        self, photo: Photo, frame: Region, aspect: float, tiling: Tiling, ticket: Ticket
+        self, photo: Photo, frame: Region, first: list[Box], spare: list[Box], tiling: Tiling, ticket: Ticket
     ) -> tuple[list[Box], list[Region], Probabilities]:
         """The tiles that were looked at, in the frame's unit square and in the photo, and their probabilities."""
-        first = self._tile_boxes(tiling, aspect)
-        closer = tile_boxes(tiling.closer_grid, 0, aspect) if tiling.closer_grid else []
-        tiles, seen = frame.parts(boxes := first + closer), list(range(len(first)))
+        tiles, seen = frame.parts(boxes := first + spare), list(range(len(first)))
         with self.embedder.open([photo], [tiles], ticket) as reading:
             probabilities = self._score(reading, seen)
-            if closer:
-                more = [
-                    len(first) + at for at in worth_a_closer_look(probabilities, first, closer, self._own_threshold)
-                ]
+            if spare and (more := [len(first) + at for at in self._worth_seeing(probabilities, first, spare, tiling)]):
                 seen, probabilities = seen + more, np.concatenate([probabilities, self._score(reading, more)])
         return [boxes[at] for at in seen], [tiles[at] for at in seen], probabilities
 
+    def _worth_seeing(self, so_far: Probabilities, first: list[Box], spare: list[Box], tiling: Tiling) -> list[int]:
+        """Positions in `spare`."""
+        if tiling.closer_grid:
+            return worth_a_closer_look(so_far, first, spare, self._own_threshold)
+        scores = Pooling.of(tiling, first).scores(so_far)
+        distances = np.where(scores > RUNNER_UP_SCORE, abs(log_odds(scores) - log_odds(self._own_threshold)), np.inf)
+        return around_borderline_species(so_far, first, spare, distances, tiling.margin)
+
     @torch.inference_mode()
     def _score(self, reading: Reading, tiles: Sequence[int]) -> Probabilities:
-        """Each tile is a query with one view. A tile of bare ground speaks for no species."""
+        """Each tile is a query with one view. Its probabilities leave room for its showing none of the species."""
         features = self._features(reading, [tiles] * len(self.ensemble.heads))
         scores = self.ensemble.score([own.transpose(0, 1) for own in features])
         probabilities = scores.logits.softmax(dim=1)
-        if scores.is_ground is not None:
-            probabilities.masked_fill_(scores.is_ground[:, None], 0)
+        if scores.unnamed is not None:
+            probabilities *= 1 - scores.unnamed[:, None]
         return probabilities.cpu().numpy()
 
-    def _tile_boxes(self, tiling: Tiling, aspect: float) -> list[Box]:
+    def _tile_boxes(self, tiling: Tiling, aspect: float) -> tuple[list[Box], list[Box]]:
+        """The tiles that are always looked at, and spare ones for a second look."""
         limit = self.engine.settings.max_tiles
-        boxes: list[Box] = []
+        first: list[Box] = []
+        spare: list[Box] = []
         for grid in dict.fromkeys(tiling.grids):
-            boxes += tile_boxes(grid, tiling.overlap, aspect if tiling.square_tiles else 1)
-            if len(boxes) > limit:
+            first += (boxes := tile_boxes(grid, tiling.overlap, aspect if tiling.square_tiles else 1))
+            if tiling.offset_tiles and len(first) <= limit:
+                on_corners, on_edges = offset_boxes(boxes)
+                first, spare = first + on_corners, spare + on_edges
+            if len(first) > limit:
                 raise InputError(f"These grids and overlap cut this plot into more than the limit of {limit} tiles.")
-        return boxes
+        return first, tile_boxes(tiling.closer_grid, 0, aspect) if tiling.closer_grid else spare
 
 
 def _worth_returning(scores: NDArray[np.float32], settings: PlotSettings) -> tuple[list[int], list[float]]:

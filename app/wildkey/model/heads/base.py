@@ -26,7 +26,7 @@ Weights = Mapping[str, Tensor]
 @dataclass(frozen=True)
 class Scores:
     logits: Tensor  # [queries, classes]
-    is_ground: Tensor | None = None  # [queries]: more like soil, stones or a frame than like any species
+    unnamed: Tensor | None = None  # [queries]: the probability that a tile shows ground, or none of the species
     other_names: Tensor | None = None  # [queries, others]: cosines to names that the bundle lacks
     own_names: Tensor | None = None  # [queries, species]: cosines to its own, to compare them with
 

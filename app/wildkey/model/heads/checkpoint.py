@@ -4,6 +4,7 @@ Each photographed species gets one more row of weights, which points at its phot
 logits. So each is made just long enough for most held-out photos to beat the classifier's best other guess.
 """
 
+import math
 from typing import ClassVar, Literal
 
 import torch
@@ -32,11 +33,12 @@ class Checkpoint(Head):
     shortest_quantile: Share = 0.6
     longest_ratio: PositiveFloat = 1.3
     usual_cosine: Share = 0.5  # between two observations of a species, taken where it has only one
-    # A plants classifier with fewer species than this gets a rival, "none of these". See `with_none_of_these`.
+    least_cosine: Share = 0.0  # assumed even of unlike photos, whose row would grow until it won on any tile
+    # A plants classifier with fewer species than this gets a rival, "none of these". See `with_floor`.
     few_species: NonNegativeInt = 0
-    floor_over_ground: PositiveFloat = 1.3
-    highest_floor_cosine: Share = 0.34
-    logit_at_floor: PositiveFloat = 5.0
+    floor_over_ground: PositiveFloat = 1.75
+    highest_floor_cosine: Share = 0.45
+    logit_at_floor: PositiveFloat = 6.7
     score_at_floor: float = Field(0.1, gt=0, lt=1)
 
     def imported(self, weight: Tensor, bias: Tensor) -> Weights:
@@ -49,10 +51,10 @@ class Checkpoint(Head):
             "scale": torch.tensor(1 / self.temperature),
         }
 
-    def with_none_of_these(self, weights: Weights, ground: Tensor) -> Weights:
+    def with_floor(self, weights: Weights, ground: Tensor) -> Weights:
         """The weights with a floor: how far a species' logit must stand above the mean one for it to be listed.
 
-        That is somewhat further than any gets on the features of generated `ground` [pictures, dimensions]. A
+        That is further than any gets on the features of generated `ground` [pictures, dimensions]. A
         classifier may rightly name turf, so the floor never passes the logit of a tile at `highest_floor_cosine` to
         a row. The scale follows the floor, whether the classifier was trained to be sure or hesitant.
         """
@@ -71,10 +73,14 @@ class Checkpoint(Head):
 
         def score(features: Tensor) -> Scores:
             logits = linear(features.mean(dim=1), weights["weight"], weights["bias"]) * weights["scale"]
+            unnamed = None
+            if "floor_bias" in weights:
+                rival = _floor(weights, features.mean(dim=1)) * weights["scale"] + math.log(1 / self.score_at_floor - 1)
+                unnamed = (rival - logits.logsumexp(dim=1)).sigmoid()
             if one_row_each:
-                return Scores(logits)
+                return Scores(logits, unnamed)
             summed = logits.new_zeros(len(logits), species).index_add_(1, labels, logits.softmax(dim=1))
-            return Scores(summed.log())
+            return Scores(summed.log(), unnamed)
 
         return score
 
@@ -92,7 +98,11 @@ class Checkpoint(Head):
         weight, bias, labels = (context.earlier[name][: int(context.earlier["imported"])] for name in _ROW_PARTS)
         features = data.embeddings.means.float()
         sums = group_sums(features, data.photo_classes, data.class_count)
-        lengths = self._row_lengths(data, features, sums, linear(features, weight, bias), labels)
+        logits = linear(features, weight, bias)
+        rivals = logits.masked_fill(labels == data.class_labels[data.photo_classes, None], -torch.inf).amax(dim=1)
+        if "floor_bias" in context.earlier:
+            rivals = rivals.maximum(_floor(context.earlier, features))
+        lengths = self._row_lengths(data, features, sums, (rivals - logits.mean(dim=1)).clamp(min=0))
         rows = {
             "weight": torch.cat([weight, lengths[:, None] * normalize(sums, dim=1) + weight.mean(dim=0)]),
             "bias": torch.cat([bias, bias.mean().expand(data.class_count)]),
@@ -100,15 +110,19 @@ class Checkpoint(Head):
         }
         return Fitted({**context.earlier, **rows}, None)
 
-    def _row_lengths(self, data: FitData, features: Tensor, sums: Tensor, logits: Tensor, labels: Tensor) -> Tensor:
-        """[classes], from the photos' features, each class's sum of them, and the classifier's logits and labels."""
+    def _row_lengths(self, data: FitData, features: Tensor, sums: Tensor, leads: Tensor) -> Tensor:
+        """[classes], from the photos' features, each class's sum of them, and the leads [photos] that rivals have."""
         classes = data.photo_classes
         other_observations = sums[classes] - group_sums(features, data.observations, len(features))[data.observations]
         is_alone = data.observation_classes().bincount()[classes] == 1
         agreement = (normalize(other_observations, dim=1) * features).sum(dim=1)
         agreement = torch.where(is_alone, self.usual_cosine * features.norm(dim=1), agreement)
-        rivals = logits.masked_fill(labels == data.class_labels[classes, None], -torch.inf)
-        needed = (rivals.amax(dim=1) - logits.mean(dim=1)).clamp(min=0) / agreement.clamp(min=1e-3)
+        needed = leads / agreement.maximum(self.least_cosine * features.norm(dim=1)).clamp(min=1e-3)
         each = torch.stack([needed[classes == at].quantile(self.share_that_wins) for at in range(data.class_count)])
         longest = self.longest_ratio * needed.quantile(self.share_that_wins)
         return (self.margin * each).clamp(needed.quantile(self.shortest_quantile), longest)
+
+
+def _floor(weights: Weights, features: Tensor) -> Tensor:
+    """The logit [queries], before scaling, that a species must reach on features [queries, dimensions]."""
+    return linear(features, weights["floor_weight"], weights["floor_bias"])[:, 0]
