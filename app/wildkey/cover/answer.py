@@ -10,7 +10,7 @@ from PIL import Image
 from pydantic import BaseModel, Field
 
 from wildkey.model.info import ModelInfo
-from wildkey.taxonomy.labels import SPECIES_RANKS
+from wildkey.taxonomy.labels import SPECIES_RANKS, is_living_catch_all
 from wildkey.taxonomy.taxon import Taxon
 
 LabelKind = Literal["species", "group", "ground"]
@@ -20,7 +20,9 @@ _PNG_URI = "data:image/png;base64,"
 
 
 def kind_of(label: str) -> LabelKind:
-    """From the name alone: `Poa annua` is a species, `moss` a group and `litter` ground."""
+    """From the name alone: `Poa annua` is a species, `moss` and `other plants` are groups, and `litter` is ground."""
+    if is_living_catch_all(label):
+        return "group"
     taxon = Taxon.named(label)
     return "ground" if not taxon.is_taxon else "species" if taxon.rank in SPECIES_RANKS else "group"
 

@@ -56,6 +56,15 @@ _INFORMAL_GROUPS = frozenset(
     "algae bryophyte bryophytes fern ferns forb forbs graminoid graminoids grass grasses herb herbs lichen lichens "
     "liverwort liverworts moss mosses mushroom mushrooms rush rushes sedge sedges shrub shrubs tree trees".split()
 )
+_LIVING = _INFORMAL_GROUPS | frozenset(
+    """
+    art dicot dicots espece especie fungi fungus monocot monocots pflanze plant plante plants seedling seedlings sp
+    species spp taxon vegetation weed weeds
+    """.split()
+)
+_NOT_LIVING = frozenset(
+    "burnt dead debris dood dry fallen kein keine litter material matter mort morte morto muerta no non not".split()
+)
 KINGDOMS = frozenset({"animalia", "chromista", "fungi", "plantae", "protozoa"})
 _OLD_FAMILIES = frozenset("compositae cruciferae gramineae guttiferae labiatae leguminosae palmae umbelliferae".split())
 _RANK_ENDINGS: dict[tuple[str, ...], Rank] = {
@@ -84,6 +93,12 @@ def is_organism(label: str) -> bool:
         return False
     is_plant_name = words[-1] in ("grass", "plant", "mushroom", "fungus") and not words[0].startswith(("un", "other"))
     return is_plant_name or _NOT_ORGANISMS.isdisjoint(words)
+
+
+def is_living_catch_all(label: str) -> bool:
+    """True for labels such as "other plants", "unknown seedling" and "moss layer", which name no taxon."""
+    words = re.findall(r"[^\W\d_]+", fold(label))
+    return not is_organism(label) and not _LIVING.isdisjoint(words) and _NOT_LIVING.isdisjoint(words)
 
 
 def rank(name: str) -> Rank | None:
