@@ -279,6 +279,14 @@ def test_the_command_takes_points_and_pays_the_backbone_once(bundle, table, mode
     assert open_bundle(tmp_path / "tiny-cover").version == open_bundle(bundle).version
 
 
+def test_points_bring_their_frame_unless_another_is_given(bundle, tmp_path):
+    photo, points = save(IMAGE, tmp_path / "new.png"), random_points(MASK[:, :200], 60)
+    own = write_csv(tmp_path / "own.csv", rows_of(photo.name, points, corners="0,0,200,0,200,240,0,240"))
+    for options, right in (([], 200), (["--corners", "0,0,150,0,150,240,0,240"], 150)):
+        (record,) = wildkey("cover", photo, "--points", own, "-b", bundle, "--format", "json", *options).json
+        assert record["answer"]["corners"][1] == [right, 0]
+
+
 def test_coralnet_s_export_trains_the_same_model(table, bundle, vit, tmp_path):
     rows = [
         {"Name": row["filename"], "Row": row["y"], "Column": row["x"], "Label code": row["label"], "Annotator": "anna"}

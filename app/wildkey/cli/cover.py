@@ -44,7 +44,7 @@ def cover(
     jobs = CoverJobs(TableOptions(photos, encoding, sheet, dates), coordinates)
     jobs.add_photos(sources)
     if points:
-        jobs.attach_points(points)
+        jobs.attach_points(points, with_frames=corners is None)
     report_unused_by_sources(context, jobs)
     settings = Settings.read(cover=bundle, device=device)
     answer_and_write("cover", jobs, settings, options, None, output, ray, project=project)

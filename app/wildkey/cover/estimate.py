@@ -11,13 +11,7 @@ from wildkey.base.errors import ModelError, TooLargeError
 from wildkey.cover.answer import MOST_LABELS, CoverAnswer, CoverMap, CoverSettings, LabelCover, kind_of
 from wildkey.cover.fitting import clicks_set_percentages
 from wildkey.cover.grid import PatchGrid
-from wildkey.cover.intervals import (
-    Share,
-    corrected_share,
-    log_odds_of,
-    map_doubt,
-    standard_error,
-)
+from wildkey.cover.intervals import Share, corrected_share, log_odds_of, map_doubt, standard_error
 from wildkey.cover.points import LabelledPoint, label_key
 from wildkey.cover.randomness import looks_random
 from wildkey.model.bundle import Bundle

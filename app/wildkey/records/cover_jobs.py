@@ -1,7 +1,7 @@
 """Jobs for cover: plots as for a survey, each with any labelled points of its own."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
@@ -44,8 +44,11 @@ class CoverJobs(Jobs):
         for job in self.jobs:
             job.record = CoverRecord(**vars(job.record) | {"kind": "cover"})
 
-    def attach_points(self, table: Path) -> None:
-        """Give each job the table's points in its photo: those that name its file, or else only a file of its name."""
+    def attach_points(self, table: Path, *, with_frames: bool) -> None:
+        """Give each job the table's points in its photo: those that name its file, or else only a file of its name.
+
+        `with_frames`, a job that has no frame also gets that of its points, if they have just one.
+        """
         labelled = CoverJobs(self.tables)
         labelled.add_photos([table], only_points=True)
         jobs_of: dict[Path | str, list[Job]] = defaultdict(list)
@@ -53,7 +56,7 @@ class CoverJobs(Jobs):
             for path in map(Path, job.paths):
                 jobs_of[path.resolve()].append(job)
                 jobs_of[path.name.casefold()].append(job)
-        unused = []
+        unused, frames = [], Counter(source.record.filenames[0] for source in labelled.jobs)
         for source in labelled.jobs:
             name = source.record.filenames[0]
             found = jobs_of[Path(source.paths[0]).resolve() if source.paths else PureWindowsPath(name).name.casefold()]
@@ -64,6 +67,8 @@ class CoverJobs(Jobs):
                 assert source.points is not None
                 earlier = job.points.points if job.points else ()
                 job.points = replace(source.points, points=[*earlier, *source.points.points])
+                if with_frames and frames[name] == 1:
+                    job.corners = job.corners or source.corners
         if len(unused) == len(labelled.jobs):
             log.warning("%s has no point in these photos. Its own are %s.", table, some_of(unused))
 
