@@ -10,6 +10,7 @@ from PIL import Image
 from kit import encode
 from wildkey.base.errors import InputError
 from wildkey.base.settings import Settings
+from wildkey.cover.answer import kind_of
 from wildkey.cover.points import GivenPoints, LabelledPoint
 from wildkey.photos.photo import Photo
 from wildkey.records.cover_jobs import CoverJobs
@@ -125,3 +126,9 @@ def test_a_stray_point_is_left_out_but_points_for_another_size_are_refused(caplo
     with pytest.raises(InputError, match="smaller copy"):
         GivenPoints(points).in_photo(photo((300, 200)), is_framed=False)
     assert GivenPoints(points).in_photo(photo((300, 200)), is_framed=True) == points
+
+
+def test_groups_with_two_words_are_not_taken_for_species():
+    groups = ["Feather moss", "Other grasses", "Turf algae", "broadleaf weeds", "green vegetation", "Hard coral"]
+    assert {kind_of(label) for label in groups} == {"group"}
+    assert {kind_of(label) for label in ("Poa annua", "Sphagnum palustre L.", "White clover")} == {"species"}

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from typing import Literal, Self
 
 import numpy as np
@@ -16,6 +17,10 @@ from wildkey.taxonomy.taxon import Taxon
 LabelKind = Literal["species", "group", "ground"]
 
 MOST_LABELS = 255  # a cell of the map is one byte
+_GROUP_WORDS = frozenset(
+    "algae bryophytes coral corals crop crops crust ferns forb forbs graminoids grass grasses herbs legumes lichen "
+    "lichens liverworts mixed moss mosses other plants rushes sedges seedlings shrub shrubs vegetation weed weeds".split()
+)
 _PNG_URI = "data:image/png;base64,"
 
 
@@ -24,7 +29,11 @@ def kind_of(label: str) -> LabelKind:
     if is_living_catch_all(label):
         return "group"
     taxon = Taxon.named(label)
-    return "ground" if not taxon.is_taxon else "species" if taxon.rank in SPECIES_RANKS else "group"
+    if not taxon.is_taxon:
+        return "ground"
+    # "Feather moss" has the form of a species' name, and mustn't be published as one.
+    is_species = taxon.rank in SPECIES_RANKS and _GROUP_WORDS.isdisjoint(re.findall(r"\w+", taxon.species.lower()))
+    return "species" if is_species else "group"
 
 
 class LabelCover(BaseModel):
