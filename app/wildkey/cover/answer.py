@@ -19,7 +19,8 @@ LabelKind = Literal["species", "group", "ground"]
 MOST_LABELS = 255  # a cell of the map is one byte
 _GROUP_WORDS = frozenset(
     "algae bryophytes coral corals crop crops crust ferns forb forbs graminoids grass grasses herbs legumes lichen "
-    "lichens liverworts mixed moss mosses other plants rushes sedges seedlings shrub shrubs vegetation weed weeds".split()
+    "lichens liverworts mixed moss mosses other plants rushes sedges seedlings shrub shrubs vegetation "
+    "weed weeds".split()
 )
 _PNG_URI = "data:image/png;base64,"
 
