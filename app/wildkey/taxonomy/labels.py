@@ -45,7 +45,7 @@ _DESCRIBING = frozenset(
 )
 _WITHOUT_LIFE = re.compile(
     r"(no|non|not|not a|dead|standing dead|kein|keine) (fung\w+|mushrooms?|pilz|plants?|pflanze|vegetation|"
-    r"(plant |organic )?(material|matter)|leaves|grass)|standing dead|dead|n a"
+    r"(plant |organic )?(material|matter)|leaves|grass)|standing dead|dead|n a|organic (material|matter)"
 )
 # These aren't taxa either, whatever their other word: "Cow dung", "Moss layer", "Unknown seedling".
 _NEVER_A_NAME = re.compile(
@@ -58,8 +58,8 @@ _INFORMAL_GROUPS = frozenset(
 )
 _LIVING = _INFORMAL_GROUPS | frozenset(
     """
-    art dicot dicots espece especie fungi fungus monocot monocots pflanze plant plante plants seedling seedlings sp
-    species spp taxon vegetation weed weeds
+    art dicot dicots espece especie fungi fungus monocot monocots pflanze plant plante plants seedling seedlings
+    species taxon vegetation weed weeds
     """.split()
 )
 _NOT_LIVING = frozenset(
@@ -96,9 +96,10 @@ def is_organism(label: str) -> bool:
 
 
 def is_living_catch_all(label: str) -> bool:
-    """True for labels such as "other plants", "unknown seedling" and "moss layer", which name no taxon."""
-    words = re.findall(r"[^\W\d_]+", fold(label))
-    return not is_organism(label) and not _LIVING.isdisjoint(words) and _NOT_LIVING.isdisjoint(words)
+    """True for labels such as "other plants", "dwarf shrubs" and "unknown seedling", which name no one taxon."""
+    typed = re.findall(r"[^\W\d_]+", label)
+    words = {fold(word) for at, word in enumerate(typed) if at < 2 or word.islower()}  # Moss is also an author
+    return not _LIVING.isdisjoint(words) and _NOT_LIVING.isdisjoint(map(fold, typed))
 
 
 def rank(name: str) -> Rank | None:
