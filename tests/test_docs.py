@@ -90,6 +90,7 @@ def workplace(tmp_path, plants_bundle):
     (tmp_path / "region.txt").write_text("Amanita muscaria\nBoletus edulis\n")
     (tmp_path / "checklist.csv").write_text("species\nAmanita muscaria\nBoletus edulis\n")
     (tmp_path / "labelled-plots.csv").write_text(f"filename,species\nplots/0.jpg,{PLANTS[0]}\nplots/1.jpg,{PLANTS[1]}")
+    (tmp_path / "marks.csv").write_text("filename,species,x,y\nplot.jpg,Carex flava,450,300\n")
     points_table(tmp_path, range(2))
     (tmp_path / "true-cover.csv").write_text("filename,label,cover\nplot.jpg,litter,50\n")
     shutil.copytree(plants_bundle, tmp_path / "artifacts/my-plants")

@@ -51,7 +51,9 @@ def test_places_on_a_map_are_no_points(tmp_path, cells, caplog):
     assert example.mark is None and "places on a map" in caplog.text
 
 
-@pytest.mark.parametrize(("headings", "cells"), [("x,y", "40,"), ("x,y", "a,b"), ("box", "1 2 3"), ("x,y", "nan(),4")])
+@pytest.mark.parametrize(
+    ("headings", "cells"), [("x,y", "40,"), ("x,y", "1.300,450"), ("box", "1 2 3"), ("x,y", "nan(),4")]
+)
 def test_a_broken_mark_names_its_line(tmp_path, headings, cells):
     with pytest.raises(InputError, match="line 2"):
         Examples.read([table(tmp_path, f"filename,species,{headings}", f"plot.jpg,Poa annua,{cells}")])

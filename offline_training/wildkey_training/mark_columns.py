@@ -16,6 +16,7 @@ _TWO_CORNERS = "x1 y1 x2 y2"  # unless the table goes on to x4, and so gives a f
 _CORNER_AND_SIZE = ["left top width height", "x y width height", "x y w h"]
 _POINTS = ["point", "x y", "column row"]
 _MOST_DEGREES, _MOST_PIXELS = 180, 100_000
+_MAYBE_THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +52,8 @@ class MarkColumns:
         layout = next((each for each in filled if row[each.split()[-1]]), filled[-1])
         cells = [row[column] for column in layout.split()]
         parts = cells if len(cells) > 1 else re.findall(r"[^\s,;()\[\]]+", cells[0])
+        if doubtful := next(filter(_MAYBE_THOUSANDS.fullmatch, parts), None):
+            raise row.error(f"{doubtful} could be thousands or decimals; write whole pixels, with no separator")
         numbers = [number for number in map(_number, parts) if number is not None]
         if len(numbers) != len(parts) or len(numbers) != (2 if layout in _POINTS else 4):
             wanted = "left, top, right and bottom" if layout == "box" else "x and y" if layout == "point" else "numbers"

@@ -11,7 +11,7 @@ from wildkey.plots.answer import PlotAnswer
 from wildkey.records.change.cover_rule import ESTIMATE_ERROR, LEAST_ESTIMATE_ERROR, REFRAMING
 from wildkey.records.record import PlotRecord
 
-_OF_THE_PHOTO = {"tiles", "own_points"}  # settings that follow from each photo, and not from a choice
+_OF_THE_PHOTO = {"tiles", "pooled_tiles", "own_points"}  # settings that follow from each photo, and not from a choice
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Tally:
             sentences.append(
                 "Between the model's lists, a gain or loss was called real where the species' score crossed the "
                 "threshold and its log odds moved by more than the two visits' margins together, which allow for "
-                "a slightly different framing."
+                "a slightly different framing. A borderline species best seen at the plot's edge never counted."
             )
         if any(method.is_cover for method in self.answered):
             sentences.append(
