@@ -52,6 +52,7 @@ def test_it_gets_less_sure_and_calls_what_is_no_fungus_unfamiliar_also_after_a_c
     wildkey("add", out, labelled_photos(tmp_path, ["Russula caerulea"] * 5, seeds=range(12), kinds=[4]))
     answer = FungiIdentifier(out).identify(blue)
     assert (answer.unfamiliar, answer.predictions[0].species) == (False, "Russula caerulea")
+    assert FungiIdentifier(out).identify(own_photo).predictions[0].species in names
 
 
 def test_a_class_list_in_the_wrong_order_is_noticed(tmp_path, classifier):

@@ -13,8 +13,9 @@ from wildkey.engine.embedder import Embedder
 from wildkey.engine.engine import Engine
 from wildkey.model.bundle import Bundle
 from wildkey.model.ensemble import Ensemble
-from wildkey.model.familiarity import SAMPLE_PHOTOS, Familiarity
+from wildkey.model.familiarity import Familiarity
 from wildkey.model.features import read_features
+from wildkey.model.heads.checkpoint import SAMPLE_PHOTOS
 from wildkey.model.storage import open_bundle, starter_path
 from wildkey.photos.photo import Photo
 

@@ -8,8 +8,7 @@ from torch.nn.functional import normalize
 
 from wildkey.model.bundle import Bundle
 from wildkey.model.calibration import Calibrating
-
-SAMPLE_PHOTOS = "sample_photos"  # among an imported classifier's weights: the features of some photos of fungi
+from wildkey.model.heads.checkpoint import SAMPLE_PHOTOS
 
 _NEIGHBOURS = 10
 _MOST_COMPARED, _MOST_HELD_OUT = 20_000, 2_000

@@ -17,6 +17,8 @@ from wildkey.model.fit_data import FitData, group_sums
 from wildkey.model.heads.base import FitContext, Fitted, Head, Scorer, Scores, Stored, Weights, on_device
 from wildkey.model.parts import Share
 
+SAMPLE_PHOTOS = "sample_photos"  # among a fungi classifier's weights: the features of some photos of any fungi
+
 _ROW_PARTS = ("weight", "bias", "labels")
 
 
@@ -97,15 +99,18 @@ class Checkpoint(Head):
     def fit(self, data: FitData, context: FitContext) -> Fitted:
         weight, bias, labels = (context.earlier[name][: int(context.earlier["imported"])] for name in _ROW_PARTS)
         features = data.embeddings.means.float()
-        sums = group_sums(features, data.photo_classes, data.class_count)
+        # What all fungi have in common must not speak for the new species.
+        common = context.earlier.get(SAMPLE_PHOTOS, torch.zeros_like(features)).float().mean(dim=0)
+        sums = group_sums(features - common, data.photo_classes, data.class_count)
         logits = linear(features, weight, bias)
         rivals = logits.masked_fill(labels == data.class_labels[data.photo_classes, None], -torch.inf).amax(dim=1)
         if "floor_bias" in context.earlier:
             rivals = rivals.maximum(_floor(context.earlier, features))
-        lengths = self._row_lengths(data, features, sums, (rivals - logits.mean(dim=1)).clamp(min=0))
+        lengths = self._row_lengths(data, features - common, sums, (rivals - logits.mean(dim=1)).clamp(min=0))
+        pointers = lengths[:, None] * normalize(sums, dim=1)
         rows = {
-            "weight": torch.cat([weight, lengths[:, None] * normalize(sums, dim=1) + weight.mean(dim=0)]),
-            "bias": torch.cat([bias, bias.mean().expand(data.class_count)]),
+            "weight": torch.cat([weight, pointers + weight.mean(dim=0)]),
+            "bias": torch.cat([bias, bias.mean() - pointers @ common]),
             "labels": torch.cat([labels, data.class_labels]),
         }
         return Fitted({**context.earlier, **rows}, None)
