@@ -61,9 +61,7 @@ def make_up_a_visit(photo: Image.Image, labels: Image.Image) -> tuple[Image.Imag
 def list_species(page: Page, uid: str, covers: dict[str, str]) -> None:
     page.goto(f"/#record?kind=plot&uid={uid}&tool=species")
     expect(button(page, "Mark as checked")).to_be_visible()
-    for name in listed(page).all_inner_texts():
-        page.get_by_role("listitem").filter(has_text=name).get_by_role("button", name="Reject").first.click()
-        says(page, name)
+    assert not listed(page).count(), "the caption says that the starter lists nothing here"
     for name, cover in covers.items():
         pick_name(page, name, name)
         if cover:
