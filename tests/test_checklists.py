@@ -6,6 +6,7 @@ import pytest
 from wildkey.base.errors import InputError, ModelError
 from wildkey.taxonomy.checklist import Checklist
 from wildkey.taxonomy.doubts import name_doubts
+from wildkey.taxonomy.regional import regional_list
 from wildkey.taxonomy.taxa import Taxa, Taxon
 
 DARWIN_CORE = """\
@@ -183,7 +184,7 @@ def test_with_a_checklist_two_names_are_one_species(read):
         "7",
     )
     assert (bolete.scientific_name, bolete.aliases) == ("Imleria badia (Fr.) Vizzini", ("Boletus badius",))
-    assert taxa.regional(["Xerocomus badius"]).labels == [0] == [taxa.copy().label_of("Xerocomus badius")]
+    assert regional_list(taxa, ["Xerocomus badius"]).labels == [0] == [taxa.copy().label_of("Xerocomus badius")]
     assert {"Xerocomus badius", "Bay bolete", "Boletus badius"} <= set(taxa.search_names(0))
 
 

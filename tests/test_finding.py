@@ -8,7 +8,8 @@ import pytest
 
 from kit import draw, encode
 from wildkey.base.errors import InputError, PhotoError
-from wildkey.photos.finding import PROJECT_FILE, FolderScan, PhotoFinder
+from wildkey.photos.finding import PROJECT_FILE, FolderScan
+from wildkey.photos.table_paths import PhotoFinder
 
 
 def touch(root, *names):

@@ -7,6 +7,7 @@ from wildkey.tables import read_table
 from wildkey.taxonomy.doubts import name_doubts
 from wildkey.taxonomy.labels import rank
 from wildkey.taxonomy.names import MAX_NAME_LENGTH, canonical, name_key
+from wildkey.taxonomy.regional import regional_list
 from wildkey.taxonomy.taxa import Taxa, Taxon
 
 
@@ -85,10 +86,10 @@ def test_class_ids_keep_namesakes_apart():
 
 def test_a_regional_list():
     taxa = Taxa(map(Taxon.named, ["Poa annua L.", "Poa alpina var. minor", "Carex flava"]))
-    listed = taxa.regional(["POA ANNUA", "Poa alpina L.", "Zea mays", ""])
+    listed = regional_list(taxa, ["POA ANNUA", "Poa alpina L.", "Zea mays", ""])
     assert (listed.labels, listed.unknown_names) == ([0, 1], ["Zea mays"])
     with pytest.raises(InputError, match="matches none"):
-        taxa.regional(["Zea mays"])
+        regional_list(taxa, ["Zea mays"])
 
 
 @pytest.mark.parametrize("joint", [" ", ", ", ",", "; ", "\t", " • ", " - ", '", "', " and ", "\r"])
@@ -103,7 +104,7 @@ def test_a_regional_list():
 )  # fmt: skip
 def test_every_name_on_one_line_is_found(names, case, joint):
     taxa = named("Quercus ilex", "Ilex aquifolium", "Mentha × piperita", "× Festulolium loliaceum", "Poa annua", "Moss")
-    listed = taxa.regional([case(joint.join(names))])
+    listed = regional_list(taxa, [case(joint.join(names))])
     assert (listed.labels, listed.unknown_names) == ([0, 1, 2, 3, 4], [])
 
 
@@ -111,20 +112,20 @@ def test_a_line_of_names_keeps_its_unknown_ones_and_other_labels():
     taxa = Taxa(
         [*named("Poa annua", "Moss", "Salix alba × Salix fragilis"), Taxon(species="Zea mays", class_id="1753")]
     )
-    listed = taxa.regional(["Carex flava L., 1753 Poa annua Moss", "Salix alba x Salix fragilis"])
+    listed = regional_list(taxa, ["Carex flava L., 1753 Poa annua Moss", "Salix alba x Salix fragilis"])
     assert (listed.labels, listed.unknown_names) == ([0, 1, 2], ["Carex flava L., 1753"])
-    assert taxa.regional(["carex flava, moss, poa annua zea mays"]).labels == [0, 1, 3]
+    assert regional_list(taxa, ["carex flava, moss, poa annua zea mays"]).labels == [0, 1, 3]
     hybrid = named("Mirabilis jalapa", "Tragopogon × mirabilis")
-    assert hybrid.regional(["Tragopogon x mirabilis Rouy, Mirabilis jalapa"]).labels == [0, 1]
-    assert taxa.regional(["7, 1753"]).labels == [3]
+    assert regional_list(hybrid, ["Tragopogon x mirabilis Rouy, Mirabilis jalapa"]).labels == [0, 1]
+    assert regional_list(taxa, ["7, 1753"]).labels == [3]
 
 
 def test_a_long_line_is_read_and_a_long_name_is_refused():
     taxa = named("Poa annua", "Zea mays")
-    assert taxa.regional(["Poa annua L. " * 5000 + "Zea mays"]).labels == [0, 1]
+    assert regional_list(taxa, ["Poa annua L. " * 5000 + "Zea mays"]).labels == [0, 1]
     with pytest.raises(TooLargeError, match="one name a line"):
-        taxa.regional(["Poa annua " * 400_000])
-    for use in (Taxon.named, taxa.label_of, lambda name: taxa.regional([name])):
+        regional_list(taxa, ["Poa annua " * 400_000])
+    for use in (Taxon.named, taxa.label_of, lambda name: regional_list(taxa, [name])):
         with pytest.raises(TooLargeError, match=str(MAX_NAME_LENGTH)):
             use("Poa annua " + "L. " * 5000)
 
@@ -181,7 +182,7 @@ def test_a_renamed_species_keeps_its_id_flag_and_old_name():
         taxon_id="9", wildkey_id=old[0].wildkey_id, aliases=("Amanita phalloides",),
     )  # fmt: skip
     assert old[0].species == "Amanita phalloides"
-    assert taxa.find(deathcap) == taxa.regional(["Amanita phalloides"]).labels == [taxa.include(deathcap)] == [0]
+    assert taxa.find(deathcap) == regional_list(taxa, ["Amanita phalloides"]).labels == [taxa.include(deathcap)] == [0]
     assert taxa[0].scientific_name is None
     assert taxa.renamed(0, "Amanita phalloides")[0].aliases == ("Russula virescens",)
     assert old.renamed(0, "Novus primus")[0].family is None

@@ -18,6 +18,7 @@ from wildkey.records.run import JobOptions, Run
 from wildkey.records.tasks import MODEL_OF
 from wildkey.records.visits import blend_visits
 from wildkey.tables import read_names
+from wildkey.taxonomy.regional import regional_list
 
 if TYPE_CHECKING:  # a run without a project starts sooner without these
     from wildkey.project.intake import Intake
@@ -41,7 +42,7 @@ def answer_and_write(
         say(f"Using a demonstration model that knows only {len(bundle.taxa):,} species. Name your own with --bundle.")
     if species is not None:
         options = options.model_copy(update={"species": (names := tuple(read_names(species, jobs.tables)))})
-        if unknown := bundle.taxa.regional(names).unknown_names:
+        if unknown := regional_list(bundle.taxa, names).unknown_names:
             # A national list can have thousands, which would fill a terminal. A log file gets them all.
             listed = some_of(unknown) if console.is_terminal else "; ".join(unknown)
             say(f"The model doesn't know {len(unknown):,} of the listed names: {listed}")

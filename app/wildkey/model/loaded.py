@@ -19,6 +19,7 @@ from wildkey.model.features import read_features
 from wildkey.model.info import RegionalReport, Task
 from wildkey.model.photo_vectors import Vectoriser
 from wildkey.photos.photo import Photo, jpeg_uri
+from wildkey.taxonomy.regional import regional_list
 
 _REGIONAL_LISTS_KEPT = 8
 _PREVIEW_SIDE = 1280
@@ -54,7 +55,7 @@ class LoadedModel:
         return (self._everything, None) if species is None else self._regional(species)
 
     def _match(self, species: tuple[str, ...]) -> tuple[NDArray[np.bool_], RegionalReport]:
-        listed, allowed = self.taxa.regional(species), np.zeros_like(self._everything)
+        listed, allowed = regional_list(self.taxa, species), np.zeros_like(self._everything)
         allowed[listed.labels] = True
         return allowed, RegionalReport(
             species_count=len(listed.labels),

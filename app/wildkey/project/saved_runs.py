@@ -10,9 +10,10 @@ from wildkey.base.errors import InputError
 from wildkey.base.files import file_sha256
 from wildkey.cover.answer import CoverAnswer
 from wildkey.fungi.answer import FungiAnswer
-from wildkey.photos.finding import FolderScan, PhotoFinder
+from wildkey.photos.finding import FolderScan
 from wildkey.photos.photo import Photo
 from wildkey.photos.regions import Point, Region
+from wildkey.photos.table_paths import PhotoFinder
 from wildkey.plots.answer import PlotAnswer
 from wildkey.project.facts import NamedPhoto
 from wildkey.project.intake import Arrival, Intake

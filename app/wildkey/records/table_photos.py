@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from wildkey.base.errors import PhotoError
-from wildkey.photos.finding import PhotoFinder, official_tables
+from wildkey.photos.table_paths import PhotoFinder, official_tables
 from wildkey.tables import MissingColumnsError, Row, Table, TableFile, TableOptions
 from wildkey.tables.gbif import occurrence_table, with_multimedia
 from wildkey.tables.headings import Origin

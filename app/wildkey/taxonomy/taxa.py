@@ -1,29 +1,20 @@
 """The species that a bundle knows, and how a name finds one of them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import count
 
 from rapidfuzz import fuzz, process
 
 from wildkey.base.errors import InputError
 from wildkey.taxonomy.checklist import Checklist
-from wildkey.taxonomy.name_lists import split_names
-from wildkey.taxonomy.names import MAX_NAME_LENGTH, fold, is_binomial, name_key, species_key, tidy
-from wildkey.taxonomy.poisons import is_listed_species, is_poisonous
+from wildkey.taxonomy.flagging import flagged, is_poisonous_by_checklist
+from wildkey.taxonomy.names import fold, name_key
 from wildkey.taxonomy.taxon import Taxon, TaxonKey, derived_id
 
-__all__ = ["RegionalList", "Taxa", "Taxon", "TaxonKey"]
+__all__ = ["Taxa", "Taxon", "TaxonKey"]
 
 _LEAST_LIKENESS_TO_SUGGEST = 60  # of 100
-
-
-@dataclass(frozen=True)
-class RegionalList:
-    labels: list[int]
-    unknown_names: list[str]
 
 
 class Taxa:
@@ -54,7 +45,7 @@ class Taxa:
 
     def find(self, taxon: Taxon) -> list[int]:
         """The labels that a taxon could mean. Distinct class ids are distinct taxa, unless the checklist joins them."""
-        labels = self._labels_named(taxon.species, taxon)
+        labels = self.labels_named(taxon.species, taxon)
         if taxon.class_id:
             holders = [self._by_class_id[taxon.class_id]] if taxon.class_id in self._by_class_id else []
             for label in holders or self._by_alias.get(name_key(taxon.class_id), []):
@@ -117,42 +108,21 @@ class Taxa:
             names += [*self.checklist.names_of(entry), *self.checklist.common_names_of(entry)]
         return list(dict.fromkeys(filter(None, names)))
 
-    def regional(self, names: Sequence[str]) -> RegionalList:
-        """The labels on a regional list. A species covers its varieties, and a variety its species."""
-        by_species = defaultdict(list)
-        for label, taxon in enumerate(self):
-            for key in {species_key(name) for name in (taxon.species, *taxon.aliases)}:
-                by_species[key].append(label)
-
-        def labels_of(name: str) -> list[int]:
-            found = [*self._labels_named(name), *by_species.get(name_key(name), ())]
-            if self.checklist and (entry := self.checklist.entry_of(name)) is not None:
-                found += by_species.get(name_key(self.checklist.names_of(entry)[0]), ())
-            found = found or self._labels_named(species_key(name))
-            return found or [ids[name] for ids in (self._by_class_id, self._by_id) if name in ids]
-
-        labels: set[int] = set()
-        unknown = []
-        for name in dict.fromkeys(self._single_names(names)):
-            labels.update(found := labels_of(name))
-            if not found:
-                unknown.append(name)
-        if not labels:
-            example = f" (the first is {unknown[0][:80]!r})" if unknown else ""
-            raise InputError(f"The species list matches none of the model's {len(self)} species{example}.")
-        return RegionalList(sorted(labels), unknown)
+    def label_with_id(self, text: str) -> int | None:
+        """By a class id or a `wildkey_id`."""
+        return self._by_class_id.get(text, self._by_id.get(text))
 
     def with_known_poisons(self) -> "Taxa":
         """These taxa, with the shipped list of poisonous fungi flagged too."""
-        return Taxa(map(self._flagged, self), self.checklist)
+        return Taxa((flagged(taxon, self.checklist) for taxon in self), self.checklist)
 
     def renamed(self, label: int, name: str) -> "Taxa":
         """With one species under a new name. It keeps its id and poison flag, and its old name as an alias."""
-        old, new = self._flagged(self[label]), Taxon.named(name)
+        old, new = flagged(self[label], self.checklist), Taxon.named(name)
         if not new.species:
             raise InputError("The new name is empty.")
         is_respelled = name_key(new.species) == name_key(old.species)
-        if not is_respelled and (others := [other for other in self._labels_named(name) if other != label]):
+        if not is_respelled and (others := [other for other in self.labels_named(name) if other != label]):
             raise InputError(
                 f"The model already has {name.strip()}, as {self._choice(others)}. If the two are one species, "
                 "join them with `wildkey bundle merge`."
@@ -170,7 +140,7 @@ class Taxa:
         if source == into:
             raise InputError(f"Both names already mean {self[into].species}.")
         taxa = list(self)
-        taxa[into] = _joined(self[into], self._flagged(self[source])).with_aliases(self[source].species)
+        taxa[into] = _joined(self[into], flagged(self[source], self.checklist)).with_aliases(self[source].species)
         rest, new_labels = Taxa(taxa, self.checklist).without([source])
         new_labels[source] = new_labels[into]
         return rest, new_labels
@@ -188,8 +158,8 @@ class Taxa:
         new_labels: list[int] = []
         label_of_entry: dict[int, int] = {}
         for taxon in self:
-            if self._is_poisonous_by_checklist(taxon):  # the new checklist may lack the synonym that showed it
-                taxon = self._flagged(taxon)
+            if is_poisonous_by_checklist(taxon, self.checklist):  # the new one may lack the synonym that showed it
+                taxon = flagged(taxon, self.checklist)
             entry, accepted = checklist.entry_for(taxon), naming._as_accepted(taxon)
             label = len(taxa) if entry is None else label_of_entry.setdefault(entry, len(taxa))
             if label == len(taxa):
@@ -205,11 +175,11 @@ class Taxa:
         """These taxa, followed by each accepted species of the checklist that they lack."""
         taxa = self.copy()
         for taxon in self.checklist.species() if self.checklist else ():
-            if not self._labels_named(taxon.species, taxon):
+            if not self.labels_named(taxon.species, taxon):
                 taxa._append(taxon)
         return taxa
 
-    def _labels_named(self, name: str, taxon: Taxon | None = None) -> list[int]:
+    def labels_named(self, name: str, taxon: Taxon | None = None) -> list[int]:
         """By present name, else by former name, else through the checklist, where a taxon's authors count too."""
         key = name_key(name)
         labels = self._by_name.get(key) or self._by_alias.get(key) or []
@@ -234,47 +204,9 @@ class Taxa:
             return taxon
         return _succeeding(self.checklist.taxon(entry), taxon)
 
-    def _flagged(self, taxon: Taxon) -> Taxon:
-        if taxon.known_poisonous or not self._is_poisonous(taxon):
-            return taxon
-        return taxon.model_copy(update={"known_poisonous": True})
-
-    def _is_poisonous(self, taxon: Taxon) -> bool:
-        return any(map(is_poisonous, (*taxon.current_names, *taxon.aliases))) or self._is_poisonous_by_checklist(taxon)
-
-    def _is_poisonous_by_checklist(self, taxon: Taxon) -> bool:
-        if self.checklist is None:
-            return False
-        for entry in self.checklist.meanings(taxon.species):
-            # Synonyms must be listed themselves: the parasol mushroom was once a Lepiota, and isn't one now.
-            accepted, *synonyms = self.checklist.names_of(entry)
-            if self.checklist.taxon(entry).known_poisonous or is_poisonous(accepted):
-                return True
-            if any(map(is_listed_species, synonyms)):
-                return True
-        return False
-
     def _congener(self, genus: str) -> Taxon | None:
         own = next((taxon for taxon in self if taxon.genus == genus and taxon.family), None)
         return (self.checklist.congener(genus) if self.checklist else None) or own
-
-    def _single_names(self, lines: Sequence[str]) -> Iterator[str]:
-        """The names of a list, some of whose lines may hold several."""
-        keys = [*self._by_name, *self._by_alias]
-        first_words = {key.partition(" ")[0] for key in keys}.union(self.checklist.genera if self.checklist else ())
-        whole_labels = {key for key in keys if " " not in key and not key.isdigit()}
-        as_written = {fold(name) for taxon in self for name in (*taxon.current_names, *taxon.aliases)}
-        for line in dict.fromkeys(line.strip() for text in lines for line in text.splitlines()):
-            if len(line) <= MAX_NAME_LENGTH and (fold(tidy(line)) in as_written or line in self._by_id):
-                yield line
-                continue
-            for name in split_names(line, first_words, whole_labels):
-                if not any(map(str.isalpha, name)):  # class ids
-                    yield from re.findall(r"\d+", name) if name == line or len(name) > 6 else ()
-                elif is_binomial(name.partition(",")[0]) and not name.islower():  # its commas part authors
-                    yield name
-                else:
-                    yield from filter(None, map(str.strip, re.split("[,;|]", name)))
 
     def _choice(self, labels: Sequence[int]) -> str:
         if all(self[label].class_id for label in labels) and len(labels) > 1:

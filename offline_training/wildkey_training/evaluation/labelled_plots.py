@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from wildkey.base.errors import InputError, PhotoError
-from wildkey.photos.finding import PhotoFinder
+from wildkey.photos.table_paths import PhotoFinder
 from wildkey.records.jobs import Job, Jobs
 from wildkey.records.record import PlotRecord, read_run
 from wildkey.tables import AS_IT_IS, Row, TableOptions

@@ -8,8 +8,8 @@ from uuid import UUID
 
 from wildkey.base.errors import InputError
 from wildkey.base.settings import Settings
-from wildkey.photos.finding import PhotoFinder
 from wildkey.photos.photo import Photo
+from wildkey.photos.table_paths import PhotoFinder
 from wildkey.records.exports.pictures import preview_jpeg
 from wildkey.records.record import VisitRecord, as_plot
 
