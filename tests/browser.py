@@ -8,8 +8,6 @@ import json
 import os
 import re
 import shutil
-from contextlib import contextmanager
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import pytest
@@ -17,10 +15,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from cover_kit import points_table
 from kit import Server, encode, wildkey
-from project_kit import Page
-from wildkey.service.keys import add_key
+from project_kit import KEY, ServedProject, serve_project
 
-KEY = "open-sesame"
 PREFIX = "/lab/wildkey"
 SEEDS = itertools.count(5000)  # for photos that no other test has added
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -71,15 +67,8 @@ def page(new_page):
     return new_page()
 
 
-@dataclass
-class Served:
-    """A served project, and its keys by their holders' names."""
-
-    server: Server
-    keys: dict[str, str]
-
-    def api(self, who="Ann"):
-        return Page(self.server, self.keys[who])
+class Served(ServedProject):
+    """Under a path prefix. Tests share it, so each adds records under a `new_tag` and searches for that."""
 
     def open(self, page, address="", who="Ann"):
         page.add_init_script(f"sessionStorage.setItem('wildkey.api-key', {json.dumps(self.keys[who])})")
@@ -99,21 +88,10 @@ class Served:
         return self.api().get(f"/records/{record['uid']}")
 
 
-@contextmanager
-def serve_project(folder, *arguments, **settings):
-    """Under a path prefix. Tests share it, so each adds records under a `new_tag` and searches for that."""
-    keys_file = folder / "keys.json"
-    rights = {"Ann": ("identify", "change"), "Bo": ("change",), "reader": ("read",), "app": ("identify",)}
-    keys = {name: add_key(keys_file, name, own, None) for name, own in rights.items()} | {"shared": KEY}
-    options = "--project", folder / "foray", "--keys", keys_file
-    with Server(*arguments, *options, api_key=KEY, root_path=PREFIX, **settings) as running:
-        yield Served(running, keys)
-
-
 @pytest.fixture(scope="session")
 def project(both_bundles, vit, tmp_path_factory):
-    with serve_project(tmp_path_factory.mktemp("page"), *both_bundles, cover_backbone=vit) as served:
-        yield served
+    with serve_project(tmp_path_factory.mktemp("page"), *both_bundles, cover_backbone=vit, root_path=PREFIX) as served:
+        yield Served(**vars(served))
 
 
 @pytest.fixture(scope="session")
@@ -121,8 +99,9 @@ def meadow(plants_bundle, vit, tmp_path_factory):
     """A project of plots with a cover model, whose plants model may learn."""
     folder = tmp_path_factory.mktemp("meadow")
     wildkey("train", "cover", points_table(folder), "--backbone", vit, "--out", cover := folder / "tiny-cover")
-    with serve_project(folder, "--fungi", "none", "--plants", plants_bundle, "--cover", cover) as served:
-        yield served
+    models = "--fungi", "none", "--plants", plants_bundle, "--cover", cover
+    with serve_project(folder, *models, root_path=PREFIX) as served:
+        yield Served(**vars(served))
 
 
 def new_tag():

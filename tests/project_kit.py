@@ -2,12 +2,17 @@
 
 import csv
 import io
+import json
 import uuid
+from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from pathlib import Path
+from urllib.parse import unquote
 
 from PIL import Image
 
-from kit import draw, draw_plot, encode, wait_until
+from kit import Server, draw, draw_plot, encode, wait_until
 from wildkey.project.changes import Change
 from wildkey.project.checking import edit_records
 from wildkey.project.cover_labels import LabelsEdit, edit_labels, read_labels
@@ -16,8 +21,10 @@ from wildkey.project.entries import entry_by_number
 from wildkey.project.gallery import Filter, record_numbers
 from wildkey.project.names import NameIndex, Names
 from wildkey.project.points import PointsEdit, edit_points, view_points
+from wildkey.service.keys import add_key
 from wildkey.taxonomy.taxa import Taxa
 
+KEY = "open-sesame"
 START = datetime(2026, 9, 12, 10)
 
 
@@ -86,6 +93,34 @@ class Page:
 
     def export(self, kind, format, **query):
         return self.request("GET", "/export", params={"kind": kind, "format": format, **query}).content
+
+    def export_warnings(self, kind, format, **query):
+        return warnings_of(self.request("GET", "/export", params={"kind": kind, "format": format, **query}))
+
+
+def warnings_of(download):
+    return " ".join(json.loads(unquote(download.headers["X-Warnings"])))
+
+
+@dataclass
+class ServedProject:
+    """Its keys go by their holders' names."""
+
+    server: Server
+    folder: Path
+    keys: dict[str, str]
+
+    def api(self, who="Ann"):
+        return Page(self.server, self.keys[who])
+
+
+@contextmanager
+def serve_project(parent, *arguments, **settings):
+    folder, keys_file = parent / "foray", parent / "keys.json"
+    rights = {"Ann": ("identify", "change"), "Bo": ("change",), "reader": ("read",), "app": ("identify",)}
+    keys = {name: add_key(keys_file, name, own, None) for name, own in rights.items()} | {"shared": KEY}
+    with Server(*arguments, "--project", folder, "--keys", keys_file, api_key=KEY, **settings) as running:
+        yield ServedProject(running, folder, keys)
 
 
 def seen(*records):

@@ -5,47 +5,32 @@ import itertools
 import json
 import zipfile
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 
 from kit import PLANTS, Server, draw_plot, save, save_classifier, wait_until, wildkey
-from project_kit import Page, decide, entries
+from project_kit import Page, decide, entries, rows_of, serve_project, warnings_of
 from wildkey.model.storage import open_bundle
 from wildkey.project import teaching_plots
 from wildkey.project.lessons import read_lessons
 from wildkey.project.store import Project
-from wildkey.service.keys import add_key
+from wildkey.service.warnings import as_header
 
 SEEDS = itertools.count(2000)
 LEFT_BOX = [20, 100, 220, 300]
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("served") / "meadow"
-
-
-@pytest.fixture(scope="module")
-def keys(folder):
-    rights = {"Ann": ("change",), "Bo": ("change",), "reader": ("read",)}
-    return {name: add_key(folder.with_name("keys.json"), name, own, None) for name, own in rights.items()}
-
-
-@pytest.fixture(scope="module")
-def served(plants_bundle, vit, folder, keys):
-    arguments = "--fungi", "none", "--plants", plants_bundle, "--keys", folder.with_name("keys.json")
-    with Server(*arguments, "--project", folder, cover_backbone=vit) as server:
-        yield server
+def served(plants_bundle, vit, tmp_path_factory):
+    models = "--fungi", "none", "--plants", plants_bundle
+    with serve_project(tmp_path_factory.mktemp("served"), *models, cover_backbone=vit) as running:
+        yield running
 
 
 @pytest.fixture
-def page(served, keys):
-    return Page(served, keys["Ann"])
-
-
-@pytest.fixture
-def other(served, keys):
-    return Page(served, keys["Bo"])
+def page(served):
+    return served.api()
 
 
 def visit(page, left=0, right=3, **details):
@@ -56,7 +41,7 @@ def abundances(species):
     return {each["taxon"]["species"]: (given["text"], given["by"]) for each in species if (given := each["abundance"])}
 
 
-def test_abundance_is_entered_beside_the_earlier_visit_and_exported_with_who_gave_it(page, other):
+def test_abundance_is_entered_beside_the_earlier_visit_and_exported_with_who_gave_it(page, served):
     given = [{"name": PLANTS[0], "text": "12,5"}, {"name": "carex nigra", "text": "3", "scale": "braun-blanquet"}]
     first = visit(page, plot_id="A", date="2024-06-01", abundance=given, checked=True)
     expected = {PLANTS[0]: ("12.5%", "Ann"), "Carex nigra": ("3", "Ann")}
@@ -69,7 +54,7 @@ def test_abundance_is_entered_beside_the_earlier_visit_and_exported_with_who_gav
     assert (earlier["uid"], earlier["photo"]) == (first["uid"], first["photos"][0])
     assert abundances(earlier["species"]) == expected
 
-    changed = other.edit(first, abundance=[{"name": PLANTS[0], "text": "<1"}])
+    changed = served.api("Bo").edit(first, abundance=[{"name": PLANTS[0], "text": "<1"}])
     assert changed["history"][0]["text"] == f"Set the cover of {PLANTS[0]} to <1%."
     assert page.edit(first, 409, abundance=[{"name": PLANTS[0], "text": ""}])["detail"].startswith("Bo changed")
     (record,) = json.loads(page.export("plot", "json", q=first["label"]))
@@ -81,7 +66,38 @@ def test_abundance_is_entered_beside_the_earlier_visit_and_exported_with_who_gav
     assert abundances(page.get(f"/records/{first['uid']}")["plot"]["species"]) == expected
 
 
-def test_change_is_paged_and_agrees_with_the_report_and_the_command(page, folder):
+def test_a_persons_work_on_an_unchecked_plot_is_exported_or_named_as_missing(page, served):
+    def exported(**query):
+        return {row["species"]: row for row in rows_of(page.export("plot", "csv", **query))}
+
+    visit(page, plot_id="U", date="2025-06-01", checked=True)
+    record = visit(page, plot_id="U", date="2026-06-01", abundance=[{"name": "Carex nigra", "text": "20%"}])
+    assert exported(q=record["label"]).keys() == {PLANTS[0], PLANTS[3], "Carex nigra"}
+    assert page.export_warnings("plot", "csv", plot_id="U") == ""
+    assert f"aren't checked: {record['label']}." in page.export_warnings("plot", "csv", plot_id="U", status="checked")
+
+    (saved,) = json.loads(page.export("plot", "json", q=record["label"]))
+    copy = saved | {"uid": None, "id": "imported", "plot_id": "V", "photo_hashes": []}
+    page.drop({"run.jsonl": json.dumps(copy).encode()}, "plants")
+    assert "Carex nigra" in exported(plot_id="V")
+
+    page.edit(record, species=[{"name": PLANTS[0], "choice": "rejected"}])
+    (warning,) = page.get("/change", plot_id="U")["plots"][0]["warnings"]
+    assert warning.endswith(f"marked as checked: {record['label']}.")
+    assert warning == page.export_warnings("plot", "csv", plot_id="U")
+    assert warning == warnings_of(page.request("GET", "/change/report", params={"plot_id": "U", "format": "csv"}))
+    assert record["label"] not in served.server.log
+    earlier = visit(page, plot_id="U", date="2027-06-01")["plot"]["earlier"]["species"]
+    assert [each["taxon"]["species"] for each in earlier] == [PLANTS[3], "Carex nigra"] and abundances(earlier)
+
+
+def test_long_warnings_fit_in_a_header():
+    warnings = json.loads(unquote(header := as_header(["Short.\r\n", *["草" * 900] * 6])))
+    assert len(header) <= 3000 and header.isascii() and header.isprintable()
+    assert warnings[0] == "Short.\r\n" and len(warnings) == 7 and warnings[-1].endswith("草…")
+
+
+def test_change_is_paged_and_agrees_with_the_report_and_the_command(page, served):
     def gave(text):
         return {"abundance": [{"name": PLANTS[3], "text": text}], "checked": True}
 
@@ -95,6 +111,7 @@ def test_change_is_paged_and_agrees_with_the_report_and_the_command(page, folder
     found = page.get("/change", site="Fen", limit=1)
     (plot,) = found["plots"]
     assert (found["total"], [each["uid"] for each in found["left_out"]]) == (2, [undated["uid"]])
+    assert found["left_out_total"] == 1
     assert (plot["before"]["photo"], plot["after"]["uid"], len(plot["visits"])) == (
         second["photos"][0],
         third["uid"],
@@ -111,7 +128,7 @@ def test_change_is_paged_and_agrees_with_the_report_and_the_command(page, folder
 
     report = page.get("/change/report", site="Fen", format="json")["plots"]
     assert report[0]["comparisons"] == [earlier["change"], plot["change"]]
-    assert report[0] in wildkey("change", folder, "--format", "json", status=3).json["plots"]
+    assert report[0] in wildkey("change", served.folder, "--format", "json", status=3).json["plots"]
     assert page.request("GET", "/change/report", params={"plot_id": "C10"}).text.count("data:image/jpeg") == 2
 
 
@@ -177,7 +194,7 @@ def label(page, record, count, left="moss", right="litter", status=200):
 
 
 def embedded_regions(served, page):
-    lines = served.http.get("/metrics", headers=page.headers).text.splitlines()
+    lines = served.server.http.get("/metrics", headers=page.headers).text.splitlines()
     return sum(float(line.split()[-1]) for line in lines if line.startswith("wildkey_batch_size_sum"))
 
 
@@ -187,9 +204,9 @@ def cover(page, record):
 
 
 @pytest.fixture(scope="module")
-def labelled(served, keys):
+def labelled(served):
     """Three plots, half moss and half litter, with 70 random points each."""
-    page = Page(served, keys["Ann"])
+    page = served.api("Ann")
     records = [visit(page, 2, 4, plot_id=f"M{number}", date="2025-06-01") for number in range(3)]
     assert "no labelled points" in page.get(f"/records/{records[0]['uid']}/cover")["reason"]
     assert "no labelled points" in page.job("answer", "cover", "failed")["messages"][0]
@@ -221,13 +238,13 @@ def test_random_points_give_cover_and_clicks_and_corners_do_not_bias_it(page, se
     assert texts[:4] == ["Chose the whole photo.", "Moved the frame.", "Labelled 60 points.", "Labelled 70 points."]
 
 
-def test_points_have_rights_conflicts_and_checks(page, other, served, keys, labelled):
+def test_points_have_rights_conflicts_and_checks(page, served, labelled):
     record = visit(page, 2, 4)
     first, second, *_ = page.get(path := f"/records/{record['uid']}/points")["next"]
     edit = {"revision": 0, "random": [{"id": first["id"], "label": None}]}
-    Page(served, keys["reader"]).post(path, 403, **edit)
-    assert other.post(path, **edit)["view"]["next"][0] == second
-    assert other.post(path, **edit)["change"] is None
+    served.api("reader").post(path, 403, **edit)
+    assert served.api("Bo").post(path, **edit)["view"]["next"][0] == second
+    assert served.api("Bo").post(path, **edit)["change"] is None
     mine = [{"id": first["id"], "label": "moss"}]
     assert page.post(path, 409, revision=0, random=mine)["detail"].startswith("Bo changed")
     page.post(path, 409, revision=1, random=[{"id": "r99999", "label": "moss"}])
@@ -259,7 +276,30 @@ def test_the_cover_model_measures_the_other_plots_and_exports_have_the_latest_po
     )
 
 
-def test_the_commands_use_the_projects_points(page, folder, labelled, vit, tmp_path, monkeypatch):
+def test_change_and_exports_never_mix_versions_of_the_projects_cover_model(page, labelled):
+    def versions():
+        return {
+            each["id"]: each["cover"]["model"]["version"] for each in json.loads(page.export("plot", "json", **plot))
+        }
+
+    plot = {"plot_id": "M2"}
+    later = visit(page, 2, 2, date="2026-06-01", **plot)
+    page.job("answer", "cover")
+    label(page, labelled[2], 3)
+    (change,) = (each["change"] for each in page.get("/change", **plot)["plots"])
+    assert change["note"] is None and ("moss", "increased") in [(e["species"], e["change"]) for e in change["species"]]
+    page.edit(later, corners=[[0, 0], [400, 0], [400, 600], [0, 600]])
+    label(page, labelled[2], 3)
+    assert len(set(versions().values())) == 1
+
+    saved = json.loads(page.export("plot", "json", q=later["label"]))[0]
+    saved["cover"]["model"] |= {"name": "another", "version": "its own"}
+    page.drop({"run.jsonl": json.dumps(saved).encode()}, "plants")
+    assert versions()[later["label"]] == "its own"
+    assert "2 different models" in page.export_warnings("plot", "json", **plot)
+
+
+def test_the_commands_use_the_projects_points(page, served, labelled, vit, tmp_path, monkeypatch):
     def measured(*arguments):
         (record,) = wildkey("cover", "new.jpg", *arguments, "--format", "json").json
         return record["answer"]["cover"]
@@ -267,17 +307,17 @@ def test_the_commands_use_the_projects_points(page, folder, labelled, vit, tmp_p
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("WILDKEY_COVER_BACKBONE", vit)
     save(draw_plot(2, 4, 7), Path("new.jpg"))
-    own = measured("--project", folder)
+    own = measured("--project", served.folder)
     (record,) = page.records(q="new.jpg")
     assert page.get(f"/records/{record['uid']}")["plot"]["cover"] == own == cover(page, record)[1]["answer"]["cover"]
-    wildkey("train", "cover", folder, "--backbone", vit, "--out", "b")
+    wildkey("train", "cover", served.folder, "--backbone", vit, "--out", "b")
     assert measured("-b", "b") == own
-    wildkey("add", "b", folder)
+    wildkey("add", "b", served.folder)
     assert measured("-b", "b") == own
 
-    wildkey("project", "points", folder, "--out", "points.csv")
+    wildkey("project", "points", served.folder, "--out", "points.csv")
     assert Path("points.csv").read_bytes() == page.request("GET", "/cover/points").content
-    wildkey("train", "cover", "points.csv", "--photos", folder, "--backbone", vit, "--out", "from-table")
+    wildkey("train", "cover", "points.csv", "--photos", served.folder, "--backbone", vit, "--out", "from-table")
     assert [each["percent"] for each in measured("-b", "from-table")] == pytest.approx(
         [e["percent"] for e in own], abs=0.1
     )
@@ -298,6 +338,6 @@ def test_a_saved_cover_bundle_starts_another_project_whose_points_survive_kill_9
         settings = cover(own, record)[1]["answer"]["settings"]
         assert (settings["own_points"], settings["training_photos"]) == (10, 4)
         label(own, record, 5)
-    assert "points are newer" in wildkey("export", tmp_path / "p", "--format", "json").err
+    assert "points or frames are newer" in wildkey("export", tmp_path / "p", "--format", "json").err
     wildkey("project", "answer", tmp_path / "p", "-b", tmp_path / "b")
     assert wildkey("export", tmp_path / "p", "--format", "json").json[0]["cover"]["settings"]["own_points"] == 15

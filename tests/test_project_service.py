@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from kit import FUNGI, PLANTS, ROOT, Server, draw, draw_plot, encode, wait_until, wildkey
-from project_kit import Page, card, rows_of, seen, shot
+from project_kit import Page, card, rows_of, seen, serve_project, shot
 from wildkey.base.settings import Settings
 from wildkey.engine.engine import Engine
 from wildkey.engine.parallel import map_jobs
@@ -19,38 +19,19 @@ from wildkey.fungi.model import FungiModel
 from wildkey.fungi.options import FungiOptions
 from wildkey.model.storage import open_bundle
 from wildkey.photos.photo import Photo
-from wildkey.service.keys import add_key
 
 SEEDS = itertools.count(1000)
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("served") / "foray"
-
-
-@pytest.fixture(scope="module")
-def keys(folder):
-    rights = {"Ann": ("identify", "change"), "Bo": ("change",), "reader": ("read",), "app": ("identify",)}
-    return {name: add_key(folder.with_name("keys.json"), name, own, None) for name, own in rights.items()}
-
-
-@pytest.fixture(scope="module")
-def served(both_bundles, folder, keys):
-    with Server(
-        *both_bundles, "--project", folder, "--keys", folder.with_name("keys.json"), api_key="shared"
-    ) as server:
-        yield server
+def served(both_bundles, tmp_path_factory):
+    with serve_project(tmp_path_factory.mktemp("served"), *both_bundles) as running:
+        yield running
 
 
 @pytest.fixture
-def page(served, keys):
-    return Page(served, keys["Ann"])
-
-
-@pytest.fixture
-def other(served, keys):
-    return Page(served, keys["Bo"])
+def page(served):
+    return served.api()
 
 
 def specimens(page, *kinds):
@@ -92,23 +73,23 @@ def test_a_dropped_card_is_grouped_once_and_can_be_split_and_joined(page, tmp_pa
     assert [each["photo_count"] for each in page.records(q="DCIM", limit=9)] == [2, 2, 1]
 
 
-def test_a_decision_has_who_and_when_and_can_be_taken_back(page, other, served):
+def test_a_decision_has_who_and_when_and_can_be_taken_back(page, served):
     (record,) = specimens(page, 2)
     accepted = page.edit(record, checked=True, by="not Ann")
     assert page.edit(record, checked=True)["revision"] == accepted["revision"]  # a double click
     assert (accepted["names"], accepted["checked_by"]) == ([FUNGI[2]], "Ann")
-    renamed = Page(served, "shared").edit(accepted, name="amanita", by="Cy")
+    renamed = served.api("shared").edit(accepted, name="amanita", by="Cy")
     assert (renamed["names"], renamed["checked_by"], renamed["teaches"]) == (["Amanita"], "Cy", False)
     assert renamed["fungus"]["predictions"][0]["evidence"][0]["thumbnail"].startswith("data:image/jpeg")
-    (back,) = other.post(f"/changes/{renamed['history'][0]['change']}/undo")["records"]
+    (back,) = served.api("Bo").post(f"/changes/{renamed['history'][0]['change']}/undo")["records"]
     assert (back["names"], back["checked_by"]) == ([FUNGI[2]], "Ann")
     history = page.get(f"/records/{record['uid']}")["history"]
     assert [(each["who"], each["taken_back_by"]) for each in history] == [("Cy", "Bo"), ("Ann", None), (None, None)]
 
 
-def test_two_people_never_overwrite_each_other_unawares(page, other):
+def test_two_people_never_overwrite_each_other_unawares(page, served):
     first, second = specimens(page, 2, 3)
-    other.edit(second, name=FUNGI[4])
+    served.api("Bo").edit(second, name=FUNGI[4])
     assert page.edit(second, 409, name=FUNGI[5])["detail"].startswith("Bo changed")
     page.post("/records", 409, records=seen(first, second), checked=True)
     assert page.get(f"/records/{first['uid']}")["status"] == "unchecked"
@@ -123,24 +104,24 @@ def test_many_are_accepted_at_once_and_one_of_them_is_taken_back(page):
     assert {"value": "Ås skov", "count": 2} in page.get("/filters")["sites"]
 
 
-def test_rights(served, keys, page):
+def test_rights(served, page):
     (record,) = specimens(page, 2)
     photo = f"/photos/{record['photo_ids'][0]}"
-    Page(served).get(photo, 401)
-    Page(served, keys["app"]).get(photo, 403)
-    reader = Page(served, keys["reader"])
+    Page(served.server).get(photo, 401)
+    served.api("app").get(photo, 403)
+    reader = served.api("reader")
     assert reader.get("")["may_change"] is False
     assert reader.edit(record, 403, checked=True)["code"] == "no_right"
 
 
 def test_a_browser_asks_whether_the_page_has_changed(served):
-    assert {served.http.get(path).headers["cache-control"] for path in ("/", "/static/main.js")} == {"no-cache"}
+    assert {served.server.http.get(path).headers["cache-control"] for path in ("/", "/static/main.js")} == {"no-cache"}
 
 
-def test_identifying_stores_nothing(served, page, folder):
-    before = page.get("/records")["total"], sorted((folder / "photos").rglob("*"))
-    assert served.fungus(shot(1, 77), headers=page.headers).status_code == 200
-    assert (page.get("/records")["total"], sorted((folder / "photos").rglob("*"))) == before
+def test_identifying_stores_nothing(served, page):
+    before = page.get("/records")["total"], sorted((served.folder / "photos").rglob("*"))
+    assert served.server.fungus(shot(1, 77), headers=page.headers).status_code == 200
+    assert (page.get("/records")["total"], sorted((served.folder / "photos").rglob("*"))) == before
 
 
 def test_photos_are_upright_jpegs_without_metadata(page):
@@ -184,6 +165,13 @@ def test_an_uploaded_table_gives_details_and_names_only_its_own_photos(page, tmp
     job = page.drop({"t/finds.csv": table.encode(), "t/in.jpg": shot(1, 81), "../t/loose.jpg": shot(2, 82)})
     assert [each["label"] for each in page.records(recorder="Di")] == ["T1"]
     assert len(page.records(q="t/loose.jpg")) == len(job["problems"]) == 1
+
+
+def test_a_tables_warnings_go_to_the_page_and_not_to_the_log(page, served):
+    table = b"filename,observation_id,date\nwa.jpg,W,2026-09-01\nwb.jpg,W,2026-09-20\n"
+    job = page.drop({"warned.csv": table, "wa.jpg": shot(1, next(SEEDS)), "wb.jpg": shot(1, next(SEEDS))})
+    assert job["messages"][-1].startswith("warned.csv") and "The earliest is used" in job["messages"][-1]
+    assert "warned.csv" not in served.server.log
 
 
 def test_a_table_with_ambiguous_dates_adds_nothing_until_their_order_is_given(page):
@@ -248,7 +236,7 @@ def test_a_job_keeps_its_batches_small_so_that_requests_wait_little(fungi_bundle
         assert engine.cache is None and max(sizes) <= 2 * 11 and sum(sizes) == 24 * 11
 
 
-def test_learning_swaps_the_model_with_no_failed_request_and_can_be_undone(page, served, folder, fungi_bundle):
+def test_learning_swaps_the_model_with_no_failed_request_and_can_be_undone(page, served, fungi_bundle):
     version, new = open_bundle(fungi_bundle).version, "Cortinarius violaceus"
     *teachers, unchecked = specimens(page, 5, 5, 5)
     page.post("/records", records=seen(*teachers), name=new)
@@ -256,7 +244,7 @@ def test_learning_swaps_the_model_with_no_failed_request_and_can_be_undone(page,
 
     def keep_asking():
         while not done.wait(0.02):
-            statuses.append(served.fungus(shot(1, 84), headers=page.headers).status_code)
+            statuses.append(served.server.fungus(shot(1, 84), headers=page.headers).status_code)
 
     (asking := threading.Thread(target=keep_asking)).start()
     try:
@@ -277,11 +265,11 @@ def test_learning_swaps_the_model_with_no_failed_request_and_can_be_undone(page,
     assert set(answer["own_references"].values()) >= {each["photo_ids"][0] for each in teachers}
     (taught,) = (each for each in answer["fungus"]["predictions"] if each["species"] == new)
     assert not any(photo["thumbnail"] for photo in taught["evidence"])  # which any key could see
-    wildkey("project", "backup", folder, backup := folder.with_name("backup"))
+    wildkey("project", "backup", served.folder, backup := served.folder.with_name("backup"))
     wildkey("bundle", "undo", backup / "models" / f"fungi-{version}")
     page.job("undo_learning", lesson=learning["undo"])
     assert page.get("/learning", task="fungi")["model"]["version"] == answered_by(unchecked) == version
-    assert not any((folder / "models").iterdir())
+    assert not any((served.folder / "models").iterdir())
 
 
 def test_saved_decisions_jobs_and_the_learned_model_survive_kill_9(own_fungi_bundle, tmp_path):

@@ -1,5 +1,6 @@
 """Projects from the command line, and the store under them."""
 
+import itertools
 import json
 import shutil
 import zipfile
@@ -9,7 +10,8 @@ import pytest
 from PIL import Image
 
 from kit import FUNGI, PLANTS, ROOT, draw_plot, read_csv, save, wildkey, write_csv
-from project_kit import card, decide, entries, rows_of, shot
+from project_kit import card, decide, entries, label_halves, rows_of, shot
+from wildkey.base.errors import InputError
 from wildkey.model.storage import open_bundle
 from wildkey.project import format, gallery, summaries, teaching_plots
 from wildkey.project.changes import Change
@@ -149,7 +151,7 @@ def test_a_species_added_under_another_model_is_one_column(plants_bundle):
     wildkey("survey", "plots", "-b", plants_bundle, "--project", "p")
     project, added = Project(Path("p")), {"name": "BELLIS  perennis L.", "class_id": "7", "choice": "accepted"}
     decide(project, entries(project)[1], species=[added])
-    assert "Check these plots" in wildkey("export", "p").err
+    assert "edits to their lists" in wildkey("export", "p").err
     decide(project, entries(project)[1], checked=True)
     wildkey("export", "p", "--format", "matrix", "--out", "m.csv")
     assert [list(row.values())[1:] for row in read_csv(Path("m.csv"))] == [["1", "1", "0"], ["1", "1", "1"]]
@@ -350,9 +352,10 @@ def test_a_stored_project_opens_whole(stored, monkeypatch):
     wildkey("project", "backup", "p", "copy")
 
 
-def test_a_stored_project_with_points_marks_and_abundance_opens_whole(monkeypatch):
+def test_a_stored_project_with_points_marks_and_abundance_opens_whole_from_its_backup(monkeypatch):
     monkeypatch.setattr(summaries, "_VERSION", "a later one")
-    project = Project(shutil.copytree(ROOT / "tests/projects/cover-and-abundance", Path("p")))
+    wildkey("project", "backup", shutil.copytree(ROOT / "tests/projects/cover-and-abundance", "original"), "p")
+    project = Project(Path("p"))
     with project.reading() as database:
         plot, points = view_of(database, later := entries(project)[1]).plot, view_points(later).points
         assert [(each.name, each.key) for each in read_labels(database).labels] == [("moss", "m"), ("litter", "l")]
@@ -364,6 +367,43 @@ def test_a_stored_project_with_points_marks_and_abundance_opens_whole(monkeypatc
     assert [(each.label, each.percent) for each in plot.cover] == [("moss", 50), ("litter", 50)]
     (compared,) = wildkey("change", "p", "--format", "json").json["plots"][0]["comparisons"]
     assert (PLANTS[3], "increased") in [(each["species"], each["change"]) for each in compared["species"]]
+
+
+def stored_plot(project):
+    return next(entry for entry in entries(project) if entry.label == "A1")
+
+
+def test_a_project_from_before_cover_takes_abundance_marks_and_points(vit, monkeypatch):
+    monkeypatch.setenv("WILDKEY_COVER_BACKBONE", vit)
+    project = Project(shutil.copytree(STORED[0], Path("p")))
+    plot = stored_plot(project)
+    decide(project, plot, abundance=[{"name": PLANTS[0], "text": "2a"}], marks=[{"name": PLANTS[0], "point": [9, 9]}])
+    label_halves(project, plot, 30, labels=("Vicia cracca", "moss"))  # its frame is in the left half
+    wildkey("train", "cover", "p", "--backbone", vit, "--out", "b")
+    wildkey("project", "answer", "p", "-b", "b")
+    ran = wildkey("export", "p", "--format", "matrix-cover", "--checked", "--out", "m.csv")
+    (row,) = read_csv(Path("m.csv"))
+    assert float(row[PLANTS[0]]) == 8.75
+    assert "checked list lacks them: Vicia cracca in A1." in ran.err
+
+
+def test_a_plant_beside_the_frame_teaches_but_is_not_listed():
+    project = Project(shutil.copytree(STORED[0], Path("p")))
+    marks = [{"name": "Vicia cracca", "box": [60, 9, 140, 90]}, {"name": "Vicia sepium", "box": [90, 9, 170, 90]}]
+    decide(project, stored_plot(project), marks=marks)
+    decide(project, stored_plot(project), checked=True, species=[{"name": "Vicia sepium", "choice": "rejected"}])
+    assert len(stored_plot(project).teaching_marks) == 2
+    decide(project, stored_plot(project), species=[{"name": "Vicia sepium", "choice": "undecided"}])
+    decide(project, stored_plot(project), marks=marks, checked=True)
+    assert [taxon.species for taxon in stored_plot(project).taxa] == [PLANTS[0], "Carex nigra", "Vicia cracca"]
+
+
+def test_a_plot_takes_no_endless_list_of_species():
+    project = Project(shutil.copytree(STORED[0], Path("p")))
+    plot = stored_plot(project)
+    names = [f"Carex nigra{''.join(ending)}" for ending in itertools.product("abcdefghij", repeat=3)]
+    with pytest.raises(InputError, match="at most 1,000 species"):
+        decide(project, plot, species=[{"name": name, "choice": "accepted"} for name in names])
 
 
 def test_a_migration_happens_whole_or_not_at_all_and_a_later_format_is_refused(foray, monkeypatch):

@@ -211,6 +211,9 @@ def test_cover_is_typed_down_the_list_while_the_service_is_slow(page, project, t
     (row,) = read_csv(zipfile.Path(download(page, "Download", tmp_path), "foray-plants-matrix-cover.csv"))
     assert (float(row[first]), float(row[second])) == (12.5, 37.5)
     expect(page.get_by_label("Relevé table")).to_have_count(2)
+    project.api().edit(project.now(record), species=[{"name": first, "choice": "rejected"}])
+    download(page, "Download", tmp_path)
+    expect(page.locator("form .note.warning")).to_contain_text(f"marked as checked: {record['label']}.")
 
 
 def test_the_earlier_visit_stands_beside_the_list(new_page, project):

@@ -2,8 +2,9 @@
 
 from playwright.sync_api import expect
 
-from browser import KEY, PREFIX, answer_to, button, upload
+from browser import PREFIX, answer_to, button, upload
 from kit import FUNGI, draw, encode
+from project_kit import KEY
 
 pytest_plugins = ["browser"]
 

@@ -4,8 +4,9 @@ import re
 
 from playwright.sync_api import expect
 
-from browser import KEY, PREFIX, alter, answer_to, button, choose, fits_its_width, upload
+from browser import PREFIX, alter, answer_to, button, choose, fits_its_width, upload
 from kit import FUNGI, draw, encode
+from project_kit import KEY
 
 pytest_plugins = ["browser"]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from wildkey.base.errors import InputError
+from wildkey.base.errors import InputError, TooLargeError
 from wildkey.fungi.answer import FungiAnswer
 from wildkey.photos.regions import Point, frame_region
 from wildkey.project.changes import Change, Decided, check_revision
@@ -17,6 +17,7 @@ from wildkey.records.details import Details
 from wildkey.records.record import unscored
 from wildkey.taxonomy.taxa import Taxon
 
+_MOST_SPECIES_DECISIONS = 10_000  # in one edit, which every other writer waits for
 _ONLY_FOR = {
     "observation": ("name",),
     "plot": ("plot_id", "threshold", "species", "abundance", "marks", "remove_marks", "corners"),
@@ -25,6 +26,8 @@ _ONLY_FOR = {
 
 def edit_records(change: Change, records: Sequence[Seen], edit: Edit, names: Names) -> list[Entry]:
     """Apply one edit to each of the records. If any can't take it, the caller's transaction saves none."""
+    if len(records) * (len(edit.species or ()) + len(edit.abundance or ())) > _MOST_SPECIES_DECISIONS:
+        raise TooLargeError(f"One edit can make {_MOST_SPECIES_DECISIONS:,} decisions on species. Split it up.")
     edited = []
     for seen in {each.uid: each for each in records}.values():
         entry = entry_by_uid(change.database, seen.uid)

@@ -13,6 +13,7 @@ from wildkey.base.errors import InputError
 from wildkey.base.settings import Settings
 from wildkey.project.downloads import download_name
 from wildkey.project.entries import Entry, entry_by_number, entry_by_uid
+from wildkey.project.gaps import Gaps
 from wildkey.project.store import Project
 from wildkey.project.views import VisitView, visit_of
 from wildkey.project.visits import (
@@ -51,6 +52,7 @@ class ComparedPlot(BaseModel):
     before: VisitView = Field(description="The first of that day's photos. `change` pools them all.")
     after: VisitView
     change: Comparison
+    warnings: list[str] = Field(description="Which of people's work on these visits the comparison lacks.")
 
 
 class ComparedPair(ComparedPlot):
@@ -63,33 +65,42 @@ class ChangePage(BaseModel):
     summary: str = Field(description="Of this page.")
     methods: str
     left_out: list[LeftOut] = Field(description="The first few records with no date, no plot id or no answer.")
+    left_out_total: int
 
 
-def change_page(database: Connection, search: ChangeSearch, keys: Sequence[str]) -> ChangePage:
-    """`keys` are the `revisited_plots`."""
-    total, plots = len(keys), [dated_visits(database, key, search) for key in search.page_of(keys)]
-    entries = [entry for visits in plots for entry in _on_days(database, visits, _last_two_days(visits))]
-    report = report_change(map(visit_record, entries))
-    unplaced = (entry_by_number(database, number) for number in unplaced_visits(database, search, _MOST_LEFT_OUT))
-    return ChangePage(
-        total=total,
-        plots=_compared(report, entries, plots),
-        summary=("On this page: " if total > len(plots) else "") + report.summary,
-        methods=report.methods,
-        left_out=report.left_out + report_change(map(visit_record, unplaced)).left_out,
-    )
+def visits_on_page(database: Connection, search: ChangeSearch, keys: Sequence[str]) -> list[Entry]:
+    """Those of each plot's last two days. `keys` are the `revisited_plots`."""
+    plots = (dated_visits(database, key, search) for key in search.page_of(keys))
+    return [entry for visits in plots for entry in _on_days(database, visits, _last_two_days(visits))]
 
 
-def compare_pair(database: Connection, first: UUID, second: UUID) -> ComparedPair:
-    """In either order."""
+def visits_of_pair(database: Connection, first: UUID, second: UUID) -> list[Entry]:
+    """These two in either order, and the plot's other photos of the same days."""
     one, other = entry_by_uid(database, first), entry_by_uid(database, second)
     visits = dated_visits(database, one.plot_key, VisitFilter())
     if one.date == other.date or not {first, second} <= {visit.uid for visit in visits}:
         raise InputError(f"{one.label} and {other.label} aren't answered visits to one plot on different days.")
-    entries = _on_days(database, visits, [one.date, other.date])
-    report = report_change(map(visit_record, entries))
-    (plot,) = _compared(report, entries, [visits])
-    return ComparedPair(**vars(plot), methods=report.methods)
+    return _on_days(database, visits, [one.date, other.date])
+
+
+def change_page(database: Connection, search: ChangeSearch, keys: Sequence[str]) -> ChangePage:
+    report = report_change(map(visit_record, entries := visits_on_page(database, search, keys)))
+    unplaced = (entry_by_number(database, number) for number in unplaced_visits(database, search, _MOST_LEFT_OUT))
+    return ChangePage(
+        total=len(keys),
+        plots=_compared(database, report, entries, search),
+        summary=("On this page: " if len(keys) > len(search.page_of(keys)) else "") + report.summary,
+        methods=report.methods,
+        left_out=report.left_out + report_change(map(visit_record, unplaced)).left_out,
+        left_out_total=len(report.left_out) + count_visits(database, search, comparable=False),
+    )
+
+
+def compare_pair(database: Connection, first: UUID, second: UUID) -> ComparedPair:
+    report = report_change(map(visit_record, entries := visits_of_pair(database, first, second)))
+    if not (plots := _compared(database, report, entries, VisitFilter())):
+        raise InputError(f"{report.left_out[0].id}: {report.left_out[0].cause}")
+    return ComparedPair(**vars(plots[0]), methods=report.methods)
 
 
 def write_change_report(project: Project, asked: ReportRequest, scratch: Path, limits: Settings) -> Path:
@@ -115,17 +126,22 @@ def _on_days(database: Connection, visits: Sequence[DatedVisit], days: Sequence[
     return [entry_by_uid(database, visit.uid) for visit in visits if visit.date in days]
 
 
-def _compared(report: ChangeReport, entries: list[Entry], plots: list[list[DatedVisit]]) -> list[ComparedPlot]:
+def _compared(
+    database: Connection, report: ChangeReport, entries: list[Entry], chosen: VisitFilter
+) -> list[ComparedPlot]:
     entry_of = {entry.uid: entry for entry in entries}
-    visits_with = {visit.uid: visits for visits in plots for visit in visits}
-    return [
-        ComparedPlot(
-            plot_id=plot.plot_id,
-            visits=visits_with[change.after.uids[0]],
-            before=visit_of(entry_of[change.before.uids[0]]),
-            after=visit_of(entry_of[change.after.uids[0]]),
+
+    def compared(plot_id: str, change: Comparison) -> ComparedPlot:
+        before, after, gaps = entry_of[change.before.uids[0]], entry_of[change.after.uids[0]], Gaps(database)
+        for uid in change.before.uids + change.after.uids:
+            gaps.note(entry_of[uid])
+        return ComparedPlot(
+            plot_id=plot_id,
+            visits=dated_visits(database, after.plot_key, chosen),
+            before=visit_of(before),
+            after=visit_of(after),
             change=change,
+            warnings=gaps.lines,
         )
-        for plot in report.plots
-        for change in plot.comparisons
-    ]
+
+    return [compared(plot.plot_id, change) for plot in report.plots for change in plot.comparisons]

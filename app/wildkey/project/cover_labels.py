@@ -12,14 +12,13 @@ from typing import Annotated
 from pydantic import BaseModel, Field, StringConstraints
 
 from wildkey.base.errors import InputError
-from wildkey.cover.answer import LabelKind, kind_of
+from wildkey.cover.answer import MOST_LABELS, LabelKind, kind_of
 from wildkey.cover.points import label_key
 from wildkey.project.edits import Line, Name, Strict
 from wildkey.project.errors import ConflictError
 from wildkey.taxonomy.names import fold, tidy
 
 _KEYS = string.digits[1:] + "0" + string.ascii_lowercase
-_MOST_LABELS = 200
 
 Key = Annotated[str, StringConstraints(to_lower=True, pattern=r"^[0-9a-zA-Z]$")]
 
@@ -50,7 +49,7 @@ class LabelEdit(Strict):
 
 class LabelsEdit(Strict):
     revision: int
-    labels: list[LabelEdit] = Field(max_length=_MOST_LABELS, description="All of them, in order.")
+    labels: list[LabelEdit] = Field(max_length=MOST_LABELS, description="All of them, in order.")
 
 
 class LabelView(CoverLabel):

@@ -34,6 +34,7 @@ from wildkey.project.summaries import refresh
 from wildkey.project.work import Track, in_batches, untracked
 
 NO_POINTS = "The project has no labelled points yet. Label random points on a plot."
+_MOST_CAUGHT_UP = 60  # unlabelled plots, while a request waits
 _BEHIND = "FROM summaries WHERE kind = 'plot' AND has_files AND status != 'set_aside' AND covered_by IS NOT ?"
 
 log = logging.getLogger(__name__)
@@ -48,10 +49,9 @@ class Labelling:
 
     @classmethod
     def read(cls, database: Connection) -> "Labelling":
-        query = "SELECT record, points_basis FROM summaries WHERE points_basis IS NOT NULL ORDER BY record"
         used = label_uses(database)
         names = {label: name for label, name in sorted(read_labels(database).names.items()) if label in used}
-        return cls(dict(database.execute(query).fetchall()), names)
+        return cls(labelled_records(database), names)
 
 
 class ProjectCover:
@@ -142,6 +142,24 @@ class ProjectCover:
             due = plots_behind(database, bundle.version, among)
         return sum(1 for _ in track(self.measure(bundle, due), len(due), "Measuring cover"))
 
+    def catch_up(self, among: Collection[int]) -> None:
+        """Measure again those of these plots that are labelled, or that an earlier version of this model measured.
+
+        Another model's cover stays. So do the unlabelled plots', if they are so many that it is work for a job.
+        """
+        with self.project.reading() as database:
+            labelling = Labelling.read(database)
+            behind = set(plots_behind(database, self.version(labelling), among))
+            query = "SELECT 1 FROM answers WHERE record = ? AND kind = 'cover' AND model IN (?, ?)"
+            names, unlabelled = (self._name, self.start.manifest.name), behind - labelling.bases.keys()
+            own = {number for number in unlabelled if database.execute(query, (number, *names)).fetchone()}
+        if due := (behind - unlabelled) | (own if len(own) <= _MOST_CAUGHT_UP else set()):
+            self.measure_due(untracked, due)
+
+    @property
+    def _name(self) -> str:
+        return f"{self.project.name}-cover"
+
     @cached_property
     def features(self) -> PointFeatures:
         method = self._reader.key("", None).hex() + self.start.recipe.cover_recipe.model_dump_json()
@@ -152,7 +170,7 @@ class ProjectCover:
         photos = [_with_names(each, labelling.names) for each in stored if each.labels]
         if not photos:
             return replace(self.start, version=version) if self.start.taught else None
-        bundle = fit_cover(self.start, photos).with_manifest(name=f"{self.project.name}-cover")
+        bundle = fit_cover(self.start, photos).with_manifest(name=self._name)
         return replace(bundle, version=version)
 
 

@@ -10,8 +10,8 @@ from wildkey.project.facts import Place
 from wildkey.records.abundance import Scale
 from wildkey.taxonomy.names import MAX_NAME_LENGTH
 
-_LONGEST_NOTES, _LONGEST_DETAIL, _MOST_SPECIES = 10_000, 1000, 1000
-MOST_MARKS = 500  # on one plot
+_LONGEST_NOTES, _LONGEST_DETAIL = 10_000, 1000
+MOST_SPECIES, MOST_MARKS = 1000, 500  # on one plot
 
 Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=_LONGEST_DETAIL)]
 Notes = Annotated[str, StringConstraints(strip_whitespace=True, max_length=_LONGEST_NOTES)]
@@ -45,7 +45,7 @@ class AbundanceEdit(AboutSpecies):
 
 
 class MarkEdit(AboutSpecies):
-    """Where a species grows, in the upright photo's pixels. It also accepts the species."""
+    """Where a species grows, in the upright photo's pixels. Inside the frame, it also accepts the species."""
 
     box: list[float] | None = Field(None, min_length=4, max_length=4, description="Left, top, right and bottom.")
     point: list[float] | None = Field(None, min_length=2, max_length=2, description="x and y.")
@@ -75,8 +75,8 @@ class Edit(Strict):
     place: Place | None = None
     plot_id: Name | None = Field(None, description="The permanent plot that a visit belongs to.")
     threshold: float | None = Field(None, ge=0, le=1)
-    species: list[SpeciesEdit] | None = Field(None, max_length=_MOST_SPECIES)
-    abundance: list[AbundanceEdit] | None = Field(None, max_length=_MOST_SPECIES)
+    species: list[SpeciesEdit] | None = Field(None, max_length=MOST_SPECIES)
+    abundance: list[AbundanceEdit] | None = Field(None, max_length=MOST_SPECIES)
     marks: list[MarkEdit] | None = Field(None, max_length=MOST_MARKS, description="Boxes and points to add.")
     remove_marks: list[Line] | None = Field(None, max_length=MOST_MARKS, description="Their ids.")
     corners: list[list[float]] | None = Field(

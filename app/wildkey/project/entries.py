@@ -10,10 +10,11 @@ from sqlite3 import Connection, Row
 from typing import Literal
 from uuid import UUID
 
+import numpy as np
 from pydantic import JsonValue
 
 from wildkey.base.errors import InputError
-from wildkey.photos.regions import Point
+from wildkey.photos.regions import Point, frame_region
 from wildkey.plots.answer import PlotAnswer
 from wildkey.project.answers import Answer, StoredAnswer, StoredCover, read_answers, read_cover
 from wildkey.project.errors import NotFoundError
@@ -162,9 +163,13 @@ class Entry:
 
     @property
     def teaching_marks(self) -> dict[str, NamedMark]:
-        """Those of a rejected species rest, until it is accepted again."""
+        """Those in the frame rest while their species is rejected."""
         rejected = [each.taxon for each in self.choices.species.values() if not each.is_present]
-        return {key: mark for key, mark in self.choices.marks.items() if position_of(mark.taxon, rejected) is None}
+        return {
+            key: mark
+            for key, mark in self.choices.marks.items()
+            if position_of(mark.taxon, rejected) is None or not self.has_in_frame(mark)
+        }
 
     @property
     def taxa(self) -> list[Taxon]:
@@ -174,6 +179,11 @@ class Entry:
         if isinstance(answer := self.plot_answer or self.answer, PlotAnswer):
             return list(answer.species)
         return [answer.predictions[0]] if answer and not answer.unfamiliar else []
+
+    @property
+    def working_list(self) -> list[Taxon]:
+        """A plot's checked list, or else the model's with a person's edits."""
+        return self.taxa if self.choices.checked else [each.taxon for each in self.plot_list if each.is_listed]
 
     @property
     def answer_as_checked(self) -> StoredAnswer | None:
@@ -209,6 +219,15 @@ class Entry:
 
     def deciders(self, topic: str) -> dict[str, str]:
         return {subject: decision.who for subject, decision in self.standing(topic).items()}
+
+    def has_in_frame(self, mark: NamedMark) -> bool:
+        """By its middle. A plant beside the frame can teach, but isn't one of the plot's."""
+        if self.corners is None:
+            return True
+        photo, middle = self.plot_photo(), np.reshape(mark.place, (-1, 2)).mean(axis=0)
+        frame = frame_region(self.corners, photo.width, photo.height)
+        across, down, depth = np.linalg.solve(frame.homography(), [*middle, 1])
+        return bool(0 <= across <= depth and 0 <= down <= depth)
 
     def plot_photo(self) -> StoredPhoto:
         if self.kind != "plot":

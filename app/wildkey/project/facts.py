@@ -94,6 +94,10 @@ class NamedMark(BaseModel):
     box: tuple[int, int, int, int] | None = Field(None, description="Left, top, right and bottom.")
     point: tuple[int, int] | None = None
 
+    @property
+    def place(self) -> tuple[int, ...]:
+        return self.box or self.point or ()
+
 
 class PointLabel(BaseModel):
     """What is on top at one pixel of the upright photo."""

@@ -135,8 +135,8 @@ class Intake:
             entry = entry_by_number(database, entry.number)
         if record.checked is not None:
             self._bring_in_check(database, entry, record, is_whole=is_whole and entry.exists)
-        if isinstance(record, PlotRecord) and is_whole:
-            self._bring_in_cover(database, entry, record)
+        if isinstance(record, PlotRecord) and is_whole and (record.cover or record.abundances):
+            self._bring_in_cover(database, entry_by_number(database, entry.number), record)
         refresh(database, entry.number)
 
     def _bring_in_cover(self, database: Connection, entry: Entry, record: PlotRecord) -> None:
@@ -149,7 +149,10 @@ class Intake:
         for given in record.abundances:
             who = given.by or record.checked_by or self.who
             change, value = changes.setdefault(who, Change(database, who)), given.model_copy(update={"by": None})
-            change.decide(entry.number, "abundance", value, subject_of(given.taxon, entry.plot_answer, {}))
+            subject = subject_of(given.taxon, entry.plot_answer, entry.choices.species)
+            change.decide(entry.number, "abundance", value, subject)
+            if not entry.choices.checked and subject not in entry.choices.species:  # as when it is typed
+                change.decide(entry.number, "species", SpeciesChoice(taxon=given.taxon, is_present=True), subject)
         change.settle(entry.number)
 
     def _same_record(self, database: Connection, arrival: Arrival) -> Entry | None:

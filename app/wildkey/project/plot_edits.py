@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from wildkey.base.errors import InputError
 from wildkey.photos.marks import Mark
 from wildkey.project.changes import Decided
-from wildkey.project.edits import MOST_MARKS, AboutSpecies, AbundanceEdit, Edit, MarkEdit
+from wildkey.project.edits import MOST_MARKS, MOST_SPECIES, AboutSpecies, AbundanceEdit, Edit, MarkEdit
 from wildkey.project.entries import Entry
 from wildkey.project.facts import NamedMark, SpeciesChoice
 from wildkey.project.names import Names
@@ -29,6 +29,8 @@ class SpeciesEditor:
             self._set_abundance(value)
         for each in edit.species or ():
             self._choose(self._taxon(each), None if each.choice == "undecided" else each.choice == "accepted")
+        if len(self.species) > max(MOST_SPECIES, len(entry.choices.species)):
+            raise InputError(f"species: a plot can have decisions on at most {MOST_SPECIES:,} species.")
         if len(self._marks) > MOST_MARKS:
             raise InputError(f"marks: a plot can have at most {MOST_MARKS} boxes and points.")
 
@@ -71,5 +73,6 @@ class SpeciesEditor:
         except InputError as error:
             raise InputError(f"marks: {error}.") from None
         mark = NamedMark(taxon=taxon, box=box) if edit.box else NamedMark(taxon=taxon, point=(numbers[0], numbers[1]))
-        self._marks[",".join(map(str, mark.box or numbers))] = mark
-        self._choose(taxon, True)
+        self._marks[",".join(map(str, mark.place))] = mark
+        if self._entry.has_in_frame(mark):
+            self._choose(taxon, True)

@@ -1,6 +1,6 @@
 """Labelling the points of a plot. They have a revision of their own, so labelling gets in no other edit's way."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from sqlite3 import Connection
 from typing import TextIO
 from uuid import UUID
@@ -77,10 +77,10 @@ def view_points(entry: Entry) -> PointsView:
     )
 
 
-def labelled_records(database: Connection, plot_keys: Collection[str | None] | None = None) -> list[int]:
-    """Those with points, but for any that are set aside. With `plot_keys`, only visits to these plots."""
-    rows = database.execute("SELECT record, plot_key FROM summaries WHERE points_basis IS NOT NULL ORDER BY record")
-    return [number for number, key in rows if plot_keys is None or key in plot_keys]
+def labelled_records(database: Connection) -> dict[int, str]:
+    """Those with points, but for any that are set aside, each with its `cover_basis`."""
+    query = "SELECT record, points_basis FROM summaries WHERE points_basis IS NOT NULL ORDER BY record"
+    return dict(database.execute(query).fetchall())
 
 
 def labelled_points(entry: Entry, names: Mapping[str, str] | None = None) -> list[LabelledPoint]:

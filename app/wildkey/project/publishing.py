@@ -1,14 +1,13 @@
 """A project's records, in the shape that every export takes."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
 from tempfile import TemporaryDirectory
 from uuid import UUID
 
-from wildkey.base.console import some_of
 from wildkey.base.errors import InputError
 from wildkey.base.settings import Settings
 from wildkey.photos.photo import jpeg_uri
@@ -16,6 +15,7 @@ from wildkey.project.answers import with_pictures
 from wildkey.project.entries import Entry, entry_by_number, find_photo
 from wildkey.project.facts import TASK_OF, Kind, StoredPhoto
 from wildkey.project.gallery import Filter, kinds_held, record_numbers
+from wildkey.project.gaps import MEASURE_ALL, Gaps
 from wildkey.project.records import record_of
 from wildkey.project.store import Project
 from wildkey.records.exports.output import PROJECT_FORMATS, SAVED_RUN_FORMATS, SUBMISSION_FORMATS, Output
@@ -28,29 +28,6 @@ from wildkey.taxonomy.taxa import Taxa
 _PREVIEW_SIDE, _PUBLISHED_SIDE = 1280, 2048
 
 log = logging.getLogger(__name__)
-
-
-@dataclass
-class _Gaps:
-    """The plots whose latest work an export lacks."""
-
-    unchecked: list[str] = field(default_factory=list)
-    unmeasured: list[str] = field(default_factory=list)
-
-    def note(self, entry: Entry) -> None:
-        if entry.choices.species:
-            edited = {each.taxon.key for each in entry.plot_list if each.is_listed}
-            self.unchecked += [entry.label] * (edited != {taxon.key for taxon in entry.taxa})
-        self.unmeasured += [entry.label] * bool(entry.choices.points and not entry.cover)
-
-    def warn(self) -> None:
-        if self.unchecked:
-            log.warning("Check these plots to export the edits to their lists: %s.", some_of(self.unchecked))
-        if self.unmeasured:
-            log.warning(
-                "These have no cover, since their points are newer than it: %s. `wildkey project answer` measures it.",
-                some_of(self.unmeasured),
-            )
 
 
 @dataclass(frozen=True)
@@ -67,7 +44,9 @@ class Publication:
         """`bundle` gives present names to former ones. Returns how many records were written."""
         if not (numbers := self._numbers()):
             raise InputError("The project has no such records to export.")
-        seen, headings, gaps = SeenTaxa(), dict[str, str](), _Gaps()
+        seen, headings, gaps, cover_versions = SeenTaxa(), dict[str, str](), Gaps(self.database), set[str]()
+        if self.chosen.status == "checked":
+            gaps.note_unchecked(self.chosen)
         # Names and headings depend on every record, so the records wait in a file until all have been seen.
         with TemporaryDirectory(prefix="wildkey-export-") as scratch:
             with (run := Path(scratch, "run.jsonl")).open("w", encoding="utf-8") as file:
@@ -75,6 +54,7 @@ class Publication:
                     seen.add(record := self._record(entry, output.format))
                     headings |= record.columns
                     gaps.note(entry)
+                    cover_versions |= {entry.cover.model_version} if entry.cover else set()
                     print(record.model_dump_json(), file=file)
             records = read_run(run)
             if output.format not in SAVED_RUN_FORMATS:
@@ -83,6 +63,8 @@ class Publication:
                 records = map(names.apply if may_rename else partial(_under_persons_name, names), records)
             output.write(records, list(headings), self._published_photo)
         gaps.warn()
+        if len(cover_versions) > 1:
+            log.warning("The plots' cover comes from %d different models. %s", len(cover_versions), MEASURE_ALL)
         return len(numbers)
 
     def checked_uids(self) -> set[UUID | None]:

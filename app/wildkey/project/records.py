@@ -4,7 +4,7 @@ from wildkey.plots.answer import PlotAnswer
 from wildkey.project.entries import Entry
 from wildkey.project.plot_lists import position_of, under_threshold
 from wildkey.records.abundance import GivenAbundance
-from wildkey.records.record import ObservationRecord, PlotRecord, unscored
+from wildkey.records.record import ObservationRecord, PlotRecord
 
 NamedRecord = ObservationRecord | PlotRecord  # a project keeps a plot's cover within its record
 
@@ -49,12 +49,12 @@ def _facts(entry: Entry) -> dict[str, object]:
 
 
 def _abundances(entry: Entry) -> list[GivenAbundance]:
-    """Those of the listed species, under the names on the list."""
+    """Those of the listed species, under the names on the list. On an unchecked plot they count at once."""
     if not entry.choices.abundance:
         return []
-    taxa, by = entry.taxa, entry.deciders("abundance")
+    taxa, by = entry.working_list, entry.deciders("abundance")
     return [
-        GivenAbundance(taxon=unscored(taxa[at]), abundance=given.abundance, by=by[subject] or None)
+        GivenAbundance(taxon=taxa[at], abundance=given.abundance, by=by[subject] or None)
         for subject, given in entry.choices.abundance.items()
         if (at := position_of(given.taxon, taxa)) is not None
     ]

@@ -29,7 +29,7 @@ ORDERS = {
     "name": "name IS NULL, name, record",
 }
 
-_VERSION = "7"
+_VERSION = "8"
 _TABLES = """
 DROP TABLE IF EXISTS summaries;
 DROP TABLE IF EXISTS cards;
@@ -48,7 +48,7 @@ CREATE INDEX records_of_name ON summary_names (name, kind, status);
 CREATE TABLE summary_photos (record INTEGER, digest TEXT, PRIMARY KEY (record, digest)) WITHOUT ROWID;
 CREATE INDEX records_of_photo ON summary_photos (digest);
 CREATE INDEX covers ON summaries (kind, has_files, status, covered_by) WHERE kind = 'plot';
-CREATE INDEX with_points ON summaries (record, points_basis, plot_key) WHERE points_basis IS NOT NULL;
+CREATE INDEX with_points ON summaries (record, points_basis) WHERE points_basis IS NOT NULL;
 CREATE TABLE summary_labels (record INTEGER, label TEXT, points, PRIMARY KEY (record, label)) WITHOUT ROWID;
 """
 _PHOTOS_ON_A_CARD = 4
@@ -131,8 +131,8 @@ def teaches(entry: Entry) -> bool:
 
 
 def _is_comparable(entry: Entry) -> bool:
-    """Whether a report on change can use it."""
-    has_result = entry.choices.checked or entry.answer or (entry.cover and entry.cover.body)
+    """Whether a report on change can use it, once its points have been measured."""
+    has_result = entry.choices.checked or entry.answer or entry.choices.points or (entry.cover and entry.cover.body)
     return bool(entry.plot_key and entry.date and has_result)
 
 

@@ -103,7 +103,7 @@ def _marked_photos(teacher: Teacher, entry: Entry, bundle: Bundle, taxa: Taxa) -
     """The plot is their observation, so that the bundle's own figures hold all its boxes out together."""
     file, corners = entry.plot_photo(), tuple(entry.corners) if entry.corners else None
     for mark in entry.teaching_marks.values():
-        place = Mark(mark.box or mark.point or (), corners)
+        place = Mark(mark.place, corners)
         note = PhotoNote(
             digest=file.digest,
             observation_id=str(derive_uid("plot", _plot(entry))),

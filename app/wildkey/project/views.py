@@ -22,7 +22,6 @@ from wildkey.project.summaries import Card, card_of, teaches
 from wildkey.project.visits import earlier_visit
 from wildkey.records.abundance import Abundance
 from wildkey.records.details import Details
-from wildkey.records.record import unscored
 from wildkey.tables.cover import BRAUN_BLANQUET
 from wildkey.taxonomy.taxa import Taxon
 
@@ -44,7 +43,7 @@ class VisitView(BaseModel):
     status: Status
     photo: PhotoView | None
     corners: list[Point] | None
-    species: list[ListedSpecies] = Field(description="The checked list, or else the model's.")
+    species: list[ListedSpecies] = Field(description="The checked list, or else the model's with a person's edits.")
     cover: list[LabelCover] = Field(description="As a cover model last measured it. Empty if none has.")
 
 
@@ -104,9 +103,7 @@ def view_of(database: Connection, entry: Entry) -> RecordView:
 
 def visit_of(entry: Entry) -> VisitView:
     choice: Literal["accepted"] | None = "accepted" if entry.choices.checked else None
-    species = [
-        ListedSpecies(taxon=unscored(each), is_listed=True, choice=choice, candidate=None) for each in entry.taxa
-    ]
+    species = [ListedSpecies(taxon=each, is_listed=True, choice=choice, candidate=None) for each in entry.working_list]
     add_abundance(species, entry.choices, entry.deciders("abundance"))
     return VisitView(
         uid=entry.uid,

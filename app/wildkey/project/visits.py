@@ -10,6 +10,7 @@ from wildkey.base.errors import PhotoError
 from wildkey.base.settings import Settings
 from wildkey.project.entries import Entry, entry_by_number, find_entry
 from wildkey.project.gallery import Day, Filter, Words
+from wildkey.project.gaps import Gaps
 from wildkey.project.records import plot_record_of
 from wildkey.project.store import Project
 from wildkey.records.change.plot_ids import natural_order
@@ -63,9 +64,15 @@ def revisited_plots(database: Connection, chosen: VisitFilter) -> list[str]:
     return sorted((key for (key,) in database.execute(query, values)), key=natural_order)
 
 
-def count_visits(database: Connection, chosen: VisitFilter) -> int:
+def visit_numbers(database: Connection, chosen: VisitFilter) -> list[int]:
+    """By plot, and then by date. Those set aside are left out."""
     table, values = chosen.as_sql()
-    return database.execute(f"SELECT count(*) FROM {table} AND is_comparable", values).fetchone()[0]
+    return [row[0] for row in database.execute(f"SELECT record FROM {table} ORDER BY plot_key, date, record", values)]
+
+
+def count_visits(database: Connection, chosen: VisitFilter, *, comparable: bool = True) -> int:
+    table, values = chosen.as_sql()
+    return database.execute(f"SELECT count(*) FROM {table} AND is_comparable = ?", [*values, comparable]).fetchone()[0]
 
 
 def dated_visits(database: Connection, key: str | None, chosen: VisitFilter) -> list[DatedVisit]:
@@ -88,11 +95,13 @@ def visit_record(entry: Entry) -> PlotRecord:
 
 
 def read_visits(project: Project, chosen: VisitFilter | None = None) -> Iterator[PlotRecord]:
-    """By plot, and then by date. Those set aside are left out."""
-    table, values = (chosen or VisitFilter()).as_sql()
+    """In the order of `visit_numbers`. It ends by warning of what they lack."""
     with project.reading() as database:
-        for (number,) in database.execute(f"SELECT record FROM {table} ORDER BY plot_key, date, record", values):
-            yield visit_record(entry_by_number(database, number))
+        gaps = Gaps(database)
+        for number in visit_numbers(database, chosen or VisitFilter()):
+            gaps.note(entry := entry_by_number(database, number))
+            yield visit_record(entry)
+    gaps.warn()
 
 
 def visit_photo(project: Project, uid: UUID, limits: Settings | None = None) -> bytes | None:

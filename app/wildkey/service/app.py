@@ -22,6 +22,7 @@ from wildkey.service.problems import answer_problems_as_json
 from wildkey.service.schemas import Problem
 from wildkey.service.state import Service
 from wildkey.service.uploads import LONGEST_SPECIES_LIST
+from wildkey.service.warnings import WARNINGS_HEADER
 
 _PROBLEMS = {403: "The caller may not do this.", 422: "A photo or an option can't be used."}
 _PROBLEMS_WITH_KEYS = {401: "The key is missing or wrong.", 429: "The key's rate limit is reached: see Retry-After."}
@@ -68,6 +69,6 @@ def create_app(service: Service) -> FastAPI:
             allow_origins=settings.origins,
             allow_methods=["*"],
             allow_headers=["Authorization", "X-Request-ID"],
-            expose_headers=["Retry-After", "X-Request-ID"],
+            expose_headers=["Retry-After", "X-Request-ID", WARNINGS_HEADER],
         )
     return app

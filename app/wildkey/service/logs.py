@@ -6,6 +6,8 @@ import traceback
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
+from wildkey.service.warnings import divert_warning
+
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
@@ -34,6 +36,7 @@ def log_as_json(worker: int | None = None) -> None:
     logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False  # unused, yet paid for each line
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter(worker))
+    handler.addFilter(divert_warning)
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     for name in ("wildkey", "uvicorn"):
         logging.getLogger(name).handlers.clear()

@@ -12,7 +12,7 @@ from wildkey.base.errors import InputError
 from wildkey.model.info import ModelInfo, Task
 from wildkey.project.downloads import Download, Format, formats_for, write_download
 from wildkey.project.facts import TASK_OF, Kind, NamingTask
-from wildkey.project.gallery import Filter, status_counts
+from wildkey.project.gallery import Filter, record_numbers, status_counts
 from wildkey.project.jobs import (
     UPLOAD_NAME,
     JobRequest,
@@ -27,7 +27,17 @@ from wildkey.project.learning import Learning, learning_of
 from wildkey.project.uploads import Upload
 from wildkey.service.calls import MayChange, MayRead
 from wildkey.service.keys import NamedKey
-from wildkey.service.project_calls import A_FILE, Number, Who, download, models_of, project_router, read, write
+from wildkey.service.project_calls import (
+    A_FILE,
+    Number,
+    Who,
+    download,
+    models_of,
+    project_router,
+    read,
+    update_cover,
+    write,
+)
 from wildkey.service.uploads import PhotoFile, check_fields
 
 _JOBS_SHOWN = 20
@@ -143,5 +153,5 @@ async def read_learning(call: MayRead, task: NamingTask, model: str | None = Non
 async def export_records(call: MayRead, asked: Annotated[Download, Query()]) -> FileResponse:
     models = models_of(call)
     if asked.kind == "plot":
-        await call.run(models.measure_labelled_plots)
+        await update_cover(call, partial(record_numbers, chosen=asked))
     return await download(call, partial(write_download, models.project, asked, limits=call.service.settings))

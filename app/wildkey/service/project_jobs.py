@@ -26,6 +26,7 @@ from wildkey.service.problems import RefusedError
 from wildkey.service.project_models import ProjectModels
 from wildkey.service.project_upkeep import CoverUpkeep
 from wildkey.service.state import Service
+from wildkey.service.warnings import collecting_warnings
 
 Item = TypeVar("Item")
 
@@ -85,7 +86,9 @@ class _JobRun:
             if self._job.state == "running":
                 self._say("This job was cut off, and has carried on.")
             self._report()
-            self._work()
+            with collecting_warnings() as warnings:
+                self._work()
+            self._say(*warnings[:_PROBLEMS_KEPT])
             state = "done"
         except AbandonedError:
             state = "cancelled"

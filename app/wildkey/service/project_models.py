@@ -1,21 +1,23 @@
 """The served models, as a project uses them."""
 
+import logging
 import threading
 from collections.abc import Collection
 from weakref import WeakKeyDictionary
 
+from wildkey.base.errors import WildkeyError
 from wildkey.engine.engine import Engine
 from wildkey.model.bundle import Bundle
 from wildkey.model.info import Task
 from wildkey.model.loaded import LoadedModel
 from wildkey.project.answering import Answerer
-from wildkey.project.cover_model import ProjectCover
+from wildkey.project.cover_model import ProjectCover, has_points
 from wildkey.project.names import NameIndex
-from wildkey.project.points import labelled_records
 from wildkey.project.store import Project
-from wildkey.project.work import untracked
 from wildkey.service.models import Served, ServedModels
 from wildkey.taxonomy.taxa import Taxa
+
+log = logging.getLogger(__name__)
 
 
 class ProjectModels:
@@ -55,12 +57,13 @@ class ProjectModels:
                 self._cover, self._cover_start = ProjectCover(self.project, start, self.engine), start
             return self._cover
 
-    def measure_labelled_plots(self, plot_keys: Collection[str | None] | None = None) -> None:
-        """All of them or those of these plots, before their cover is read. The background may not have come to them."""
-        with self.project.reading() as database:
-            numbers = labelled_records(database, plot_keys)
-        if numbers:
-            self.cover().measure_due(untracked, among=numbers)
+    def update_cover(self, records: Collection[int]) -> None:
+        """If that fails, as when the backbone can't be downloaded, the stored answers can still be exported."""
+        try:
+            if records and has_points(self.project):
+                self.cover().catch_up(records)
+        except WildkeyError as error:
+            log.error("The plots' cover can't be measured: %s", error.code)
 
     def name_index(self, task: Task, name: str | None = None) -> NameIndex:
         if (served := self.served(task, name)) is None:

@@ -76,9 +76,9 @@ export function showExportPage(query, signal) {
     downloads.get(address);
   }
 
-  function showCounts({ counts }) {
+  function showCounts({ counts, total }) {
     which.options[0].textContent = `Only checked (${count(counts.checked, "record")})`;
-    which.options[1].textContent = `Unchecked too (${count(counts.checked + counts.unchecked, "record")})`;
+    which.options[1].textContent = `Unchecked too (${count(total - counts.set_aside, "record")})`;
     if (!counts.checked) which.value = "";
   }
 

@@ -26,12 +26,14 @@ export function withQuery(address, values) {
 /** The JSON answer to a GET, or to a POST of `body`: a form, or a value to send as JSON. Errors are in plain words. */
 export const request = async (address, options) => (await exchange(address, "json", options)).response;
 
-/** The same for an answer that is a file. */
+/** The same for an answer that is a file. Its `warnings` are what the service says about it. */
 export async function requestFile(address, options) {
   const reply = await exchange(address, "blob", options);
   const [, name = ""] =
     reply.getResponseHeader("Content-Disposition")?.match(/filename\*?=(?:utf-8''|")([^";]+)/i) ?? [];
-  return new File([reply.response], decodeURIComponent(name), { type: reply.response.type });
+  const warnings = JSON.parse(decodeURIComponent(reply.getResponseHeader("X-Warnings") ?? "[]"));
+  const file = new File([reply.response], decodeURIComponent(name), { type: reply.response.type });
+  return Object.assign(file, { warnings });
 }
 
 /** `say` hears the progress. */

@@ -9,7 +9,7 @@ const KEPT_FOR = 60_000; // milliseconds, since a browser may read the file some
 export class Downloads {
   #progress = el("div");
   #activity = new Activity(this.#progress);
-  #done = el("p", { class: "quiet", role: "status" });
+  #done = el("div", { class: "stack", role: "status" });
 
   /** They say how it is going. */
   elements = [this.#progress, this.#done];
@@ -26,6 +26,10 @@ export class Downloads {
     const href = URL.createObjectURL(file);
     el("a", { href, download: file.name }).click();
     setTimeout(() => URL.revokeObjectURL(href), KEPT_FOR);
-    fill(this.#done, `Downloaded ${file.name}.`);
+    fill(
+      this.#done,
+      el("p", { class: "quiet" }, `Downloaded ${file.name}.`),
+      file.warnings.map((text) => el("p", { class: "note warning" }, text)),
+    );
   }
 }

@@ -40,7 +40,7 @@ export function showChangePage(query, signal) {
     return activity.run(ask, { done: (found) => show(found, offset), retry: () => load(offset) });
   }
 
-  function show({ total, plots, summary, methods, left_out: leftOut }, offset) {
+  function show({ total, plots, summary, methods, left_out: leftOut, left_out_total: leftOutTotal }, offset) {
     if (total && !plots.length) return load(0);
     const turnTo = (to) => load(to).then(() => heading.focus());
     fill(
@@ -56,7 +56,7 @@ export function showChangePage(query, signal) {
       downloads.elements,
       total ? plots.map((plot) => comparisonCard(plot, signal)) : nothing(Object.keys(filters).length > 0),
       total > PAGE && pager({ offset, size: PAGE, total }, turnTo),
-      leftOutNote(leftOut),
+      leftOutNote(leftOut, leftOutTotal),
       total > 0 &&
         el(
           "section",
@@ -91,7 +91,7 @@ const nothing = (isFiltered) =>
     ),
   );
 
-function leftOutNote(records) {
+function leftOutNote(records, total) {
   const row = ({ id, uid, cause }) =>
     el("li", {}, uid ? el("a", { href: addressOf("record", { uid, kind: "plot" }) }, id) : id, `: ${cause}`);
   return (
@@ -99,8 +99,9 @@ function leftOutNote(records) {
     el(
       "details",
       { class: "note warning" },
-      el("summary", {}, `Left out: ${count(records.length, "record")}`),
+      el("summary", {}, `Left out: ${count(total, "record")}`),
       el("ul", { class: "skipped" }, records.map(row)),
+      total > records.length && el("p", {}, "These are the first few. The report names them all."),
     )
   );
 }

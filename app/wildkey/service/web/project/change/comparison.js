@@ -22,7 +22,7 @@ export function comparisonCard(plot, signal) {
   const days = plot.visits.filter(({ date }, at) => date !== plot.visits[at - 1]?.date); // a day's photos are pooled
 
   function show(pair) {
-    const { before, after, change } = pair;
+    const { before, after, change, warnings } = pair;
     const compare = (first, second) =>
       activity.run(() => request(`project/change/${first}/${second}`, { signal }), {
         done: (other) => {
@@ -49,9 +49,8 @@ export function comparisonCard(plot, signal) {
       fill(
         body,
         el("div", { class: "side-by-side" }, visitFigure(before, earlier, signal), visitFigure(after, later, signal)),
-        change.refusal
-          ? el("p", { class: "note warning" }, change.refusal)
-          : [change.note && el("p", { class: "note warning" }, change.note), findings(change)],
+        [change.refusal, change.note, ...warnings].map((text) => text && el("p", { class: "note warning" }, text)),
+        !change.refusal && findings(change),
       ),
     );
   }

@@ -11,7 +11,8 @@ import { plotPicture } from "../photos.js";
 import { showRefusal } from "../saving.js";
 import { mayChange } from "../state.js";
 
-const HOW = "Drag a box around one plant, or click its middle. Then name it. This also lists the species for the plot.";
+const HOW =
+  "Drag a box around one plant, or click its middle. Then name it. A plant inside the frame also joins the plot's list.";
 const BY_KEYS =
   "The arrow keys move a point on the photo. With Shift they make it a box and size it. Enter goes to the name.";
 
