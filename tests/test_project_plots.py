@@ -278,9 +278,8 @@ def test_the_cover_model_measures_the_other_plots_and_exports_have_the_latest_po
 
 def test_change_and_exports_never_mix_versions_of_the_projects_cover_model(page, labelled):
     def versions():
-        return {
-            each["id"]: each["cover"]["model"]["version"] for each in json.loads(page.export("plot", "json", **plot))
-        }
+        records = json.loads(page.export("plot", "json", **plot))
+        return {each["id"]: each["cover"]["model"]["version"] for each in records}
 
     plot = {"plot_id": "M2"}
     later = visit(page, 2, 2, date="2026-06-01", **plot)

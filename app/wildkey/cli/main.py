@@ -11,7 +11,7 @@ from wildkey import __version__
 from wildkey.base.console import say
 from wildkey.base.errors import WildkeyError
 from wildkey.base.settings import Settings
-from wildkey.cli import change, cover, embed, export, keys, project, runs, serve
+from wildkey.cli import change, embed, export, keys, project, runs, serve
 from wildkey.cli.options import Commands
 from wildkey.engine.process import configure_process
 
@@ -36,7 +36,7 @@ def _device_option() -> str | None:
     return parser.parse_known_args()[0].device
 
 
-for command in (serve.serve, runs.identify, runs.survey, cover.cover, export.export, change.change, embed.embed):
+for command in (serve.serve, runs.identify, runs.survey, runs.cover, export.export, change.change, embed.embed):
     app.command()(command)
 app.add_typer(keys.app)
 app.add_typer(project.app)

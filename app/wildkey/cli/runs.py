@@ -8,7 +8,7 @@ import typer
 from wildkey.base.console import say
 from wildkey.base.errors import InputError
 from wildkey.cli.options import Coordinates, Dates, Device, Encoding, Out, Photos, Ray, ReplaceOutput, Sheet
-from wildkey.cli.outputs import FUNGI_FORMATS, PLOT_FORMATS, Contact, Licence, Title, choose_output
+from wildkey.cli.outputs import COVER_FORMATS, FUNGI_FORMATS, PLOT_FORMATS, Contact, Licence, Title, choose_output
 from wildkey.tables import TableOptions
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def identify(
     jobs = Jobs(TableOptions(photos, encoding, sheet, dates), coordinates)
     grouping = Grouping(settings, USUAL_PAUSE if pause is None else pause) if group else None
     jobs.add_observations(sources, together=together, grouping=grouping)
-    report_unused_by_sources(context, jobs)
+    _report_unused_by_sources(context, jobs)
     options = FungiOptions.of(top_k=top_k, all_views=all_views, cutoff=cutoff)
     answer_and_write("fungi", jobs, settings, options, species, output, ray, project=project)
 
@@ -118,12 +118,53 @@ def survey(
     )
     jobs = Jobs(TableOptions(photos, encoding, sheet, dates), coordinates)
     jobs.add_plots(sources)
-    report_unused_by_sources(context, jobs)
+    _report_unused_by_sources(context, jobs)
     settings = Settings.read(plants=bundle, device=device)
     answer_and_write("plants", jobs, settings, options, species, output, ray, blend=blend_visits, project=project)
 
 
-def report_unused_by_sources(context: typer.Context, jobs: "Jobs") -> None:
+def cover(
+    context: typer.Context,
+    sources: Sources,
+    bundle: Annotated[Path | None, typer.Option("--bundle", "-b", help="From `wildkey train cover`.")] = None,
+    out: Out = None,
+    format: Annotated[str | None, typer.Option(help=COVER_FORMATS)] = None,
+    points: Annotated[Path | None, typer.Option(help="Labelled points in these photos, to correct them.")] = None,
+    project: ProjectOption = None,
+    replace: ReplaceOutput = False,
+    corners: CornersOption = None,
+    previews: Previews = False,
+    photos: Photos = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    dates: Dates = None,
+    coordinates: Coordinates = False,
+    title: Title = None,
+    licence: Licence = None,
+    contact: Contact = None,
+    device: Device = None,
+    ray: Ray = None,
+) -> None:
+    """Measure each label's percent cover in photos of plots."""
+    from wildkey.base.settings import Settings
+    from wildkey.cli.batch import answer_and_write
+    from wildkey.cover.options import CoverOptions
+    from wildkey.records.cover_jobs import CoverJobs
+
+    if project and points:
+        say("--points corrects only this answer. The project measures a plot again without them, so label it there.")
+    output = choose_output(context, "cover", out, [*sources, *filter(None, [points])])
+    options = CoverOptions.of(corners=corners, preview=previews or output.format == "pictures")
+    jobs = CoverJobs(TableOptions(photos, encoding, sheet, dates), coordinates)
+    jobs.add_photos(sources)
+    if points:
+        jobs.attach_points(points, with_frames=corners is None)
+    _report_unused_by_sources(context, jobs)
+    settings = Settings.read(cover=bundle, device=device)
+    answer_and_write("cover", jobs, settings, options, None, output, ray, project=project)
+
+
+def _report_unused_by_sources(context: typer.Context, jobs: "Jobs") -> None:
     from_tables = [job for job in jobs.jobs if job.rows]
     table_options = ["photos", "dates"] + ([] if context.params.get("species") else ["encoding", "sheet"])
     causes = {} if from_tables or context.params.get("points") else dict.fromkeys(table_options, "no table was given")

@@ -11,7 +11,6 @@ from wildkey.project.cover_model import Labelling, plots_behind
 from wildkey.project.cover_views import MOST_READ_AT_ONCE
 from wildkey.project.entries import read_entries
 from wildkey.service.project_models import ProjectModels
-from wildkey.service.warnings import collecting_warnings
 
 _QUIET_SECONDS = 5.0  # after the last change, so that it keeps out of the way of a person who is labelling
 
@@ -34,8 +33,7 @@ class CoverUpkeep:
         if state != self._state:
             self._state, self._changed_at, self._is_done = state, time.monotonic(), False
         try:
-            with collecting_warnings():  # nobody is waiting for them, and the plot's page shows an unreadable photo
-                return not self._is_done and self._work()
+            return not self._is_done and self._work()
         except WildkeyError as error:  # such as a backbone that can't be downloaded; the next change tries again
             log.error("The labelled plots' cover can't be measured: %s", error.code)
             self._is_done = True

@@ -1,4 +1,4 @@
-"""The library's warnings are for whoever asked for the work. They may name files, so they stay out of the log."""
+"""Warnings about users' data are for whoever asked for the work. They name files, so they stay out of the log."""
 
 import json
 import logging
@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 WARNINGS_HEADER = "X-Warnings"
 
-_FOR_THE_OPERATOR = ("wildkey.engine", "wildkey.service")
+_ABOUT_USERS_DATA = tuple(f"wildkey.{folder}." for folder in ("tables", "cover", "records", "project"))
 _LONGEST_HEADER = 3000  # bytes; a proxy may refuse an answer whose headers pass 4 KB
 
 _collected: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
@@ -18,7 +18,8 @@ _collected: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 @contextmanager
 def collecting_warnings() -> Iterator[list[str]]:
     """Those of this request or thread."""
-    token = _collected.set(warnings := [])
+    warnings: list[str] = []
+    token = _collected.set(warnings)
     try:
         yield warnings
     finally:
@@ -26,11 +27,11 @@ def collecting_warnings() -> Iterator[list[str]]:
 
 
 def divert_warning(record: logging.LogRecord) -> bool:
-    """A filter for the log's handler. False where the record was collected instead."""
-    is_for_user = record.name.startswith("wildkey.") and not record.name.startswith(_FOR_THE_OPERATOR)
-    if (warnings := _collected.get()) is None or record.levelno != logging.WARNING or not is_for_user:
+    """A filter for the log's handler. False for a record that stays out of the log."""
+    if record.levelno != logging.WARNING or not record.name.startswith(_ABOUT_USERS_DATA):
         return True
-    warnings.append(record.getMessage())
+    if (warnings := _collected.get()) is not None:
+        warnings.append(record.getMessage())
     return False
 
 
