@@ -14,8 +14,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from cover_kit import points_table
-from kit import Server, encode, wildkey
-from project_kit import KEY, ServedProject, serve_project
+from kit import encode, wildkey
+from project_kit import ServedProject, serve_project
 
 PREFIX = "/lab/wildkey"
 SEEDS = itertools.count(5000)  # for photos that no other test has added
@@ -106,13 +106,6 @@ def meadow(plants_bundle, vit, tmp_path_factory):
 
 def new_tag():
     return f"t{next(SEEDS)}x"
-
-
-@pytest.fixture(scope="session")
-def guarded_server(fungi_bundle):
-    """With a key, under a path prefix, and with plots switched off."""
-    with Server("--fungi", fungi_bundle, "--plants", "none", api_key=KEY, root_path=PREFIX) as running:
-        yield running
 
 
 def upload(name, content):

@@ -336,6 +336,8 @@ def test_a_saved_cover_bundle_starts_another_project_whose_points_survive_kill_9
         wait_until(lambda: own.get(f"/records/{record['uid']}")["plot"]["cover"])  # stored in the background
         settings = cover(own, record)[1]["answer"]["settings"]
         assert (settings["own_points"], settings["training_photos"]) == (10, 4)
+        own.edit(record, 409, checked=True)  # no plants model lists it, but a person can
+        assert own.edit(record, abundance=[{"name": PLANTS[2], "text": "+"}], checked=True)["names"] == [PLANTS[2]]
         label(own, record, 5)
     assert "points or frames are newer" in wildkey("export", tmp_path / "p", "--format", "json").err
     wildkey("project", "answer", tmp_path / "p", "-b", tmp_path / "b")

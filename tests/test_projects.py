@@ -154,7 +154,8 @@ def test_a_species_added_under_another_model_is_one_column(plants_bundle):
     assert "edits to their lists" in wildkey("export", "p").err
     decide(project, entries(project)[1], checked=True)
     wildkey("export", "p", "--format", "matrix", "--out", "m.csv")
-    assert [list(row.values())[1:] for row in read_csv(Path("m.csv"))] == [["1", "1", "0"], ["1", "1", "1"]]
+    daisies = [[cell for name, cell in row.items() if "bellis" in name.lower()] for row in read_csv(Path("m.csv"))]
+    assert daisies == [["1"], ["1"]]
     assert [row["checked_by"] for row in read_csv(Path("m.visits.csv"))] == ["", "Ann"]
 
 

@@ -9,9 +9,9 @@ from project_kit import KEY
 pytest_plugins = ["browser"]
 
 
-def test_several_photos_are_sent_with_the_key(page, guarded_server):
+def test_several_photos_are_sent_with_the_key(page, project):
     photos = [encode(draw(2, seed)) for seed in (50, 51)]
-    page.goto(f"{guarded_server.url}{PREFIX}/docs")
+    page.goto(f"{project.server.url}{PREFIX}/docs")
     page.locator(".auth-wrapper button").click()
     page.locator(".modal-ux input").fill(KEY)
     page.locator(".modal-ux button.authorize").click()
@@ -26,7 +26,7 @@ def test_several_photos_are_sent_with_the_key(page, guarded_server):
     answer = answer_to(page, button(page, "Execute").click)
 
     assert answer["predictions"][0]["species"] == FUNGI[2]
-    direct = guarded_server.fungus(*photos, headers={"Authorization": f"Bearer {KEY}"}).json()
+    direct = project.server.fungus(*photos, headers={"Authorization": f"Bearer {KEY}"}).json()
     assert (answer["views_used"], answer["regional"]) == (direct["views_used"], None)
     expect(page.locator(".live-responses-table")).to_contain_text(FUNGI[2])
 

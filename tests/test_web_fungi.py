@@ -2,10 +2,11 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from browser import PREFIX, alter, answer_to, button, choose, fits_its_width, upload
-from kit import FUNGI, draw, encode
+from kit import FUNGI, Server, draw, encode
 from project_kit import KEY
 
 pytest_plugins = ["browser"]
@@ -178,6 +179,13 @@ def test_names_that_the_model_lacks_and_species_known_by_name_only(page, server)
     expect(page.locator(".other-species li")).to_have_text("Amanita virosa Poisonous")
     expect(page.locator(".candidates > li").nth(0)).to_contain_text("Known from 4 photos")
     expect(page.locator(".candidates > li").nth(1)).to_contain_text("Known by name only")
+
+
+@pytest.fixture(scope="module")
+def guarded_server(fungi_bundle):
+    """With a key, under a path prefix, and with plots switched off."""
+    with Server("--fungi", fungi_bundle, "--plants", "none", api_key=KEY, root_path=PREFIX) as running:
+        yield running
 
 
 def test_the_key_given_after_a_cancel_loads_the_models(page, guarded_server):

@@ -100,9 +100,10 @@ def _check(entry: Entry, edit: Edit, names: Names) -> Check | None:
     if not (edit.checked or edit.name):
         return earlier
     if entry.kind == "plot":
-        if entry.status == "waiting":
-            raise ConflictError(f"{entry.label} is still waiting for the model's list.")
         check = check_of_plot(entry)
+        is_own_list = bool(check.taxa) and not entry.answers  # as where no plants model is served
+        if entry.status == "waiting" and not is_own_list:
+            raise ConflictError(f"{entry.label} is still waiting for the model's list.")
         return earlier if earlier and earlier.is_like(check) else check
     if edit.name is None:
         return earlier or Check(taxa=[_best_match(entry)], answer=entry.current and entry.current.id)

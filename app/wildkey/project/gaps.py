@@ -66,7 +66,7 @@ class Gaps:
 
 def _has_unsettled_edits(entry: Entry) -> bool:
     """On an unchecked plot, a species that was given a cover counts at once, if the plot has any answer."""
-    if not (entry.choices.checked or entry.choices.species):
+    if not any(each.topic in ("species", "threshold", "corners") for each in entry.decisions):
         return False
     listed = [each for each in entry.plot_list if each.is_listed]
     written = {taxon.key for taxon in entry.taxa}

@@ -8,7 +8,7 @@ import { person, when } from "../../shared/words.js";
 import { decision } from "../controls.js";
 import { NameSearch } from "../name-search.js";
 import { plotPicture } from "../photos.js";
-import { mayChange } from "../state.js";
+import { holdingsOf, mayChange } from "../state.js";
 import { AbundanceFields } from "./abundance.js";
 import { earlierCover, EarlierVisit } from "./earlier-visit.js";
 
@@ -62,7 +62,9 @@ export function speciesTool(open, photo, { finish, signal, sideActions }) {
   }
 
   function drawControls() {
-    const isUnsettled = relisting > 0 || slider.isMoving || handles.isMoving || open.record.status === "waiting";
+    const isOwnList = !holdingsOf("plot").model && open.record.plot.species.length > 0; // no model's will come
+    const isWaiting = open.record.status === "waiting" && !isOwnList;
+    const isUnsettled = relisting > 0 || slider.isMoving || handles.isMoving || isWaiting;
     const check = () => search.confirmEmpty() && finish({ checked: true });
     const reopen = () => {
       isReopened = true;
