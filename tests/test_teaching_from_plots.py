@@ -45,14 +45,17 @@ def test_a_mark_is_read_under_its_usual_headings(tmp_path, headings, cells, plac
     assert example.mark == Mark(place)
 
 
-@pytest.mark.parametrize("cells", ["5.72,45.18", "913000,6458000"])
-def test_places_on_a_map_are_no_points(tmp_path, cells, caplog):
-    (example,) = Examples.read([table(tmp_path, "filename,species,X,Y", f"plot.jpg,Poa annua,{cells}")]).items
+@pytest.mark.parametrize(
+    ("headings", "cells"), [("X,Y", "5.72,45.18"), ("X,Y", "913000,6458000"), ("x,y", "12,7"), ("Row,Column", "3,4")]
+)
+def test_places_on_a_map_are_no_points(tmp_path, headings, cells, caplog):
+    (example,) = Examples.read([table(tmp_path, f"filename,species,{headings}", f"plot.jpg,Poa annua,{cells}")]).items
     assert example.mark is None and "places on a map" in caplog.text
 
 
 @pytest.mark.parametrize(
-    ("headings", "cells"), [("x,y", "40,"), ("x,y", "1.300,450"), ("box", "1 2 3"), ("x,y", "nan(),4")]
+    ("headings", "cells"),
+    [("x,y", "40,"), ("x,y", "1.300,450"), ("box", "1 2 3"), ("x,y", "nan(),4"), ("x,y,w,h", "20.5,30,25,40")],
 )
 def test_a_broken_mark_names_its_line(tmp_path, headings, cells):
     with pytest.raises(InputError, match="line 2"):

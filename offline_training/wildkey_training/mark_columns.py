@@ -17,6 +17,7 @@ _CORNER_AND_SIZE = ["left top width height", "x y width height", "x y w h"]
 _POINTS = ["point", "x y", "column row"]
 _MOST_DEGREES, _MOST_PIXELS = 180, 100_000
 _MAYBE_THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
+_CORNER_PIXELS_A_POINT = 20  # the more points there are, the further from the top left some must lie
 
 log = logging.getLogger(__name__)
 
@@ -34,14 +35,17 @@ class MarkColumns:
         return cls(found if header.origin is Origin.UNKNOWN else [])
 
     def without_map_coordinates(self, rows: Sequence[Row]) -> "MarkColumns":
-        """A table from a GIS has each find's place on the map under x and y."""
-        if self.layouts != ["x y"]:
+        """A table from a GIS has each find's place on the map under x and y, and one from a garden its row."""
+        if self.layouts not in (["x y"], ["column row"]):
             return self
-        numbers = [number for row in rows for axis in "xy" if (number := _number(row[axis])) is not None]
+        axes = self.layouts[0].split()
+        numbers = [number for row in rows for axis in axes if (number := _number(row[axis])) is not None]
         largest = max(map(abs, numbers), default=0)
         are_degrees = 1 < largest <= _MOST_DEGREES and not all(number.is_integer() for number in numbers)
-        if are_degrees or largest >= _MOST_PIXELS:
-            log.warning("%s: x and y look like places on a map, so each photo is learned whole.", rows[0].header.path)
+        all_in_corner = 1 < largest <= min(_MOST_DEGREES, _CORNER_PIXELS_A_POINT * (len(numbers) // 2))
+        if are_degrees or all_in_corner or largest >= _MOST_PIXELS:
+            path = rows[0].header.path
+            log.warning("%s: %s and %s look like places on a map, so each photo is learned whole.", path, *axes)
             return MarkColumns([])
         return self
 
@@ -60,6 +64,8 @@ class MarkColumns:
             raise row.error(f"{', '.join(layout.split())} must hold {wanted} in pixels, not {' '.join(cells)[:80]!r}")
         if layout in _CORNER_AND_SIZE:
             numbers[2:] = numbers[0] + numbers[2], numbers[1] + numbers[3]
+        if len(numbers) == 4 and 1 < max(numbers) <= 100 and not all(number.is_integer() for number in numbers):
+            raise row.error("this box seems to be in percent of the photo; give it in pixels")
         corners = corners_of(row) if len(numbers) == 2 and _TWO_CORNERS not in self.layouts else None
         try:
             return Mark(tuple(numbers), tuple(corners) if corners else None)
