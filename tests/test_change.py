@@ -41,7 +41,7 @@ def test_the_report_says_when_only_the_lists_were_compared():
     assert comparison(before, after).note is None
     before.cover = measured("A", THEN, {"moss": (40, 38, 42)}).answer
     assert comparison(before, after).outcome.startswith("No real change. Cover wasn't compared: a model has measured")
-    assert "Without cover: 1 comparison." in report_change([before, after]).summary
+    assert "Compared only in part: 1 comparison." in report_change([before, after]).summary
 
 
 def test_only_a_score_that_moves_far_is_a_real_change():
@@ -86,7 +86,9 @@ def test_a_photos_shape_is_no_setting():
 def test_what_a_person_added_to_one_list_is_no_loss_from_an_unchecked_one():
     before = listed("A", THEN, {DAISY: 0.95}, checked=[DAISY, GRASS], settings={"threshold": 0.4})
     assert verdicts(before, listed("A", NOW, {})) == {DAISY: "lost", GRASS: "uncertain: lost"}
-    assert set(verdicts(before, listed("A", NOW, {}, version="v2")).values()) == {"uncertain: lost"}
+    retaught = listed("A", NOW, {}, version="v2")
+    assert set(verdicts(before, retaught).values()) == {"uncertain: lost"}
+    assert "No gain or loss could be confirmed" in comparison(before, retaught).outcome
 
 
 def test_a_species_that_is_gained_brings_its_whole_cover():
@@ -224,3 +226,13 @@ def test_a_project_reports_what_its_runs_do():
     run = saved(listed("A", THEN, {DAISY: 0.95}), listed("A", NOW, {CLOVER: 0.95}))
     wildkey("project", "import", "meadow", run)
     assert wildkey("change", "meadow").out == wildkey("change", run).out
+
+
+def test_a_persons_cover_is_compared_on_a_plot_that_has_no_list():
+    def visit(date, typed):
+        record = listed("A", date, {}, given=typed)
+        record.answer, record.cover = None, measured("A", date, {DAISY: (100, 99, 100)}).answer
+        return record
+
+    assert verdicts(visit(THEN, {DAISY: "1"}), visit(NOW, {DAISY: "4"})) == {DAISY: "increased"}
+    assert verdicts(visit(THEN, {DAISY: "1"}), visit(NOW, {})) == {DAISY: "uncertain: increased"}

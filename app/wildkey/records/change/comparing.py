@@ -75,7 +75,7 @@ def _summary(plots: list[PlotChange], left_out: int, named_by_photo: int) -> str
     remarks = [
         ("With only one visit", sum(not own for own in outcomes), "plot"),
         ("Refused", sum(own.count(None) for own in outcomes), "comparison"),
-        ("Without cover", sum(bool(each.note) for plot in plots for each in plot.comparisons), "comparison"),
+        ("Compared only in part", sum(bool(each.note) for plot in plots for each in plot.comparisons), "comparison"),
         ("Left out", left_out, "record"),
         ("With no plot_id, and so matched by the photo's name", named_by_photo, "plot"),
     ]

@@ -46,6 +46,17 @@ class VisitPair:
         return "One visit has only a species list, and the other only cover. Answer both photos in the same way."
 
     def _note(self) -> str | None:
+        return " ".join(filter(None, (self._note_on_lists(), self._note_on_cover()))) or None
+
+    def _note_on_lists(self) -> str | None:
+        if not self._has_lists or self._before.is_checked == self._after.is_checked or self._can_compare_scores:
+            return None
+        return (
+            "No gain or loss could be confirmed: only one list is checked, and the two weren't made by one model "
+            f"with the same settings. {_SURVEY_AGAIN}"
+        )
+
+    def _note_on_cover(self) -> str | None:
         if self._cover_conflict:
             return f"Cover wasn't compared: the covers {self._cover_conflict}. {_MEASURE_AGAIN}"
         if bool(self._before.covers) != bool(self._after.covers):
@@ -63,7 +74,7 @@ class VisitPair:
             for key, entries in visit.entries.items()
             for entry in entries
             if (self._has_lists and entry.in_list and (entry.taxon.is_taxon or entry.abundance))
-            or (self._with_cover_labels and entry.abundance and entry.abundance.source == "model")
+            or (self._with_cover_labels and entry.abundance)
         )
         return list(dict.fromkeys(found))
 
@@ -116,9 +127,15 @@ class VisitPair:
         return False, "Reframing can move a score this far."
 
     @cached_property
+    def _can_compare_scores(self) -> bool:
+        """Checking a list may have moved its threshold, but none of its scores."""
+        before, after = self._before.answers, self._after.answers
+        return bool(before and after) and not conflict(before + after, ignored="threshold")
+
+    @cached_property
     def _verdicts(self) -> dict[TaxonKey, str]:
-        """By the model's own lists. Checking a list may have moved its threshold, but none of its scores."""
-        before, after = self._before, self._after
-        if not (before.answer and after.answer) or conflict(before.answers + after.answers, ignored="threshold"):
+        """By the model's own lists."""
+        before, after = self._before.answer, self._after.answer
+        if not (before and after and self._can_compare_scores):
             return {}
-        return {each.species.key: each.verdict for each in compare_visits(before.answer, after.answer)}
+        return {each.species.key: each.verdict for each in compare_visits(before, after)}

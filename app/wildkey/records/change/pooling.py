@@ -72,12 +72,17 @@ class PooledVisit:
     def _scores(self) -> dict[TaxonKey, float]:
         return {key: species.score for key, species in self.answer.candidates.items()} if self.answer else {}
 
+    @property
+    def _open_to_estimates(self) -> list[PlotRecord]:
+        """A person may give a cover in a photo that has no list."""
+        return [record for record in self.records if record.has_list or record.abundances]
+
     def _mean(self, abundances: list[Abundance | None]) -> Abundance | None:
         """A photo without the species counts as 0. One that lists it with no cover leaves the mean unknown."""
         known = [abundance for abundance in abundances if abundance]
         if not known or len(known) < len(abundances) or len({each.source for each in known}) > 1:
             return None
-        photos = len(self.covers if known[0].source == "model" else self.lists)
+        photos = len(self.covers if known[0].source == "model" else self._open_to_estimates)
         if len(known) == photos and all(each == known[0] for each in known):
             return known[0]
         percent, low, high = (

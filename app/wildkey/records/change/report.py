@@ -58,7 +58,7 @@ class Comparison(BaseModel):
     before: Visit
     after: Visit
     refusal: str | None = Field(description="Why these visits can't be compared, and the remedy.")
-    note: str | None = Field(description="Where the lists were compared but a model's cover wasn't: why.")
+    note: str | None = Field(description="Where the visits could be compared only in part: why, and the remedy.")
     changed: bool | None = Field(description="Whether any change is real. Null where the comparison is refused.")
     species: list[SpeciesChange] = Field(description="All that either visit has, real changes first.")
 
