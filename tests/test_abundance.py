@@ -84,11 +84,11 @@ def test_what_is_no_cover_or_could_be_two_is_refused(typed, scale, cause):
 def test_the_cover_matrix_has_no_ground_and_makes_up_no_value(mixed):
     said, matrix = exported(mixed, "matrix-cover")
     assert matrix == [
-        f"visit,{DAISY},{GRASS},{CLOVER},moss", "A,18.75,0.5,NA,0", "B,20.0,0.1,0,9.9", "C,20.0,0.1,NA,9.9"
+        f"visit,{DAISY},{GRASS},{CLOVER},moss", "A,18.75,0.5,NA,NA", "B,20.0,0.1,0,9.9", "C,20.0,0.1,NA,9.9"
     ]  # fmt: skip
     assert f"{CLOVER} in A" in said
-    assert lines("m.sources.csv")[1:3] == ["A,person,person,NA,person", "B,model,model,model,model"]
-    assert (lines("m.low.csv")[1], lines("m.high.csv")[2]) == ("A,12.5,0.0,NA,0", "B,22.0,1.0,0,12.0")
+    assert lines("m.sources.csv")[1:3] == ["A,person,person,NA,NA", "B,model,model,model,model"]
+    assert (lines("m.low.csv")[1], lines("m.high.csv")[2]) == ("A,12.5,0.0,NA,NA", "B,22.0,1.0,0,12.0")
     assert [row["cover_soil"] for row in read_csv(Path("m.visits.csv"))] == ["", "70.0", "70.0"]
     assert [method["model"]["version"] for method in json.loads(Path("m.about.json").read_text())["methods"]] == [
         "v1", "c1"
@@ -138,10 +138,9 @@ def test_lists_alone_give_no_cover_matrix():
 
 
 def test_frequency_is_the_share_of_a_transects_or_plots_photos_in_a_year():
-    along = {"columns": {"Transect": "T"}}
     run = saved(
-        listed("T1", "2026-06-01", {DAISY: 0.9, GRASS: 0.9}, **along),
-        listed("T2", "2026-06-02", {}, checked=[DAISY], **along),
+        listed("T1", "2026-06-01", {DAISY: 0.9, GRASS: 0.9}, columns={"Transect": "T"}),
+        listed("T2", "2026-06-02", {}, checked=[DAISY], columns={"Transect": "t"}),
         *(listed("A", "2025-06-01", {name: 0.9}) for name in (DAISY, GRASS, GRASS, GRASS)),
         listed("A", "2026-06-01", {}, checked=[GRASS]),
     )
@@ -162,7 +161,7 @@ def test_vegan_reads_every_matrix(mixed):
         cat(specnumber(read("matrix")), vegdist(cover, "bray", na.rm = TRUE)[1], diversity(read("matrix-frequency"))[2])
     """
     printed = subprocess.run(["Rscript", "-e", script], capture_output=True, text=True, check=True).stdout
-    bray = (1.25 + 0.4 + 9.9) / (18.75 + 0.5 + 20 + 0.1 + 9.9)
+    bray = (1.25 + 0.4) / (18.75 + 0.5 + 20 + 0.1)
     assert [float(word) for word in printed.split()] == pytest.approx([3, 2, 2, bray, 0.693147], abs=1e-5)
 
 
@@ -250,3 +249,27 @@ def test_a_cover_run_opens_whole_and_keeps_its_ground_where_that_is_no_species()
     for x, legend_line in ((320, 2), (960, 5)):  # each half of the photo is tinted with its label's colour
         tint = [128 + (part - 128) * 95 / 255 for part in picture.getpixel((1311, 32 * legend_line + 11))]
         assert picture.getpixel((x, 640)) == pytest.approx(tint, abs=8)
+
+
+def test_no_group_or_ground_is_published_as_a_species_and_every_plant_is_in_the_tables():
+    others = ["Feather moss", "other plants", "dark soil", f"{DAISY} (dead)"]
+    run = saved(
+        measured("A", DAY, dict.fromkeys([DAISY, *others], (20, 18, 22)), id="A"),
+        listed("B", DAY, {}, checked=[GRASS, "moss", "Dwarf shrubs", "Carex sp."], given={"moss": "3"}, id="B"),
+    )
+    occurrences, events, _ = archive(run)
+    assert [(row["scientificName"], row["organismQuantity"]) for row in occurrences] == [
+        (DAISY, "20"), (GRASS, ""), ("Carex sp.", "")
+    ]  # fmt: skip
+    assert [list(json.loads(row["dynamicProperties"])["otherCover"]) for row in events] == [others, ["moss"]]
+    exported(run, "matrix-cover")
+    measured_row = read_csv(Path("m.csv"))[0]
+    assert [name for name, cell in measured_row.items() if cell == "20.0"] == [DAISY, *others[:2]]
+    exported(run, "csv")
+    assert [row["species"] for row in read_csv(Path("m.csv"))][:5] == [DAISY, *others[:2], GRASS, "moss"]
+
+
+def test_a_checked_list_takes_no_measured_group_away():
+    record = listed("A", DAY, {}, checked=[], id="A")
+    record.cover = measured("A", DAY, dict.fromkeys([DAISY, "Feather moss"], (50, 48, 52))).answer
+    assert exported(saved(record), "matrix-cover")[1] == ["visit,Feather moss", "A,50.0"]

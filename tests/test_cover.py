@@ -146,6 +146,16 @@ def test_one_slip_among_few_or_many_points_changes_little(model, plots):
         assert percents(cover_answer(model.bundle, grid, points)) == pytest.approx(plain, abs=2.5)
 
 
+def test_a_species_under_a_labelled_point_is_never_absent(model, plots):
+    (grid, mask), (other, other_mask) = plots[:2]
+    points, own = labelled(random_points(mask, 120)), labelled(random_points(other_mask, 100))
+    bundle = fitted(model, (grid, [*points[1:], replace(points[0], label="Carex flava")]))
+    for random in (True, False):
+        seen = replace(own[0], label="carex flava", random=random)
+        found = by_label(cover_answer(bundle, other, [seen, *own[1:]]))["Carex flava"]
+        assert 0 < found.low <= found.percent <= found.high
+
+
 def test_a_training_photo_is_corrected_by_the_points_in_the_bundle(model, table):
     answer, mask = model.estimate(table.with_name("plot-1.png")), cover_plot(1)[1]
     assert answer == model.estimate(table.with_name("plot-1.png"), points=random_points(mask, 80, 1))
@@ -319,6 +329,9 @@ def test_evaluate_gives_each_label_s_error_and_how_often_intervals_hold(bundle, 
     )
     assert ran.json["cover_error"] == {"litter": 10, "Poa annua": 0, "stone": 4}
     assert ran.json["interval_coverage"] == 0.333 and "stone" in ran.err
+    codes = [row | {"cover": code} for row, code in zip(rows, "43+", strict=True)]
+    figures = wildkey("evaluate", bundle, write_csv(tmp_path / "cover.csv", codes), "--json").json["labels"]
+    assert [each["true_cover"] for each in figures] == [37.5, 62.5, 0, 0.5]  # Poa annua, litter, moss and stone
 
 
 def test_points_can_be_added_and_labels_renamed_merged_and_removed(bundle, table, tmp_path):

@@ -128,7 +128,26 @@ def test_a_stray_point_is_left_out_but_points_for_another_size_are_refused(caplo
     assert GivenPoints(points).in_photo(photo((300, 200)), is_framed=True) == points
 
 
-def test_groups_with_two_words_are_not_taken_for_species():
-    groups = ["Feather moss", "Other grasses", "Turf algae", "broadleaf weeds", "green vegetation", "Hard coral"]
-    assert {kind_of(label) for label in groups} == {"group"}
-    assert {kind_of(label) for label in ("Poa annua", "Sphagnum palustre L.", "White clover")} == {"species"}
+def test_of_two_labels_in_one_place_the_later_counts(caplog):
+    points = [LabelledPoint(5, 5, "moss"), LabelledPoint(9, 9, "moss"), LabelledPoint(5, 5, "litter")]
+    assert GivenPoints(points).in_photo(photo(), is_framed=False) == [points[2], points[1]]
+    assert "1 point with several labels" in caplog.text
+
+
+KINDS = {
+    "species": "Poa annua, Geum montanum, Ulmus nitens Moss, Sphagnum palustre L., White clover, Rock rose, "
+    "Dead nettle, Silene virginica Stone, Poa annua (flowering)",
+    "group": "moss, Carex sp., other plants, Other grass, other_vegetation, unknown forb, Unidentified seedling, "
+    "moss layer, herb cover, unknown species, Other Grasses, dwarf shrubs, crustose lichens, other dwarf shrubs, "
+    "Feather moss, Turf algae, broadleaf weeds, green vegetation, Hard coral, crop, Other Carex, green leaves, "
+    "small rosettes, Sphagnum red, moss on rock",
+    "ground": "rock, bare soil, leaf litter, plant litter, dead plants, dead moss, no vegetation, organic matter, "
+    "other, unknown, frame, dark soil, Metal Frame, plastic tag, mixed gravel, deep shadow, PVC pipe, pine cones, "
+    "straw, dead Calluna, Calluna dead, Poa annua (dead), light brown sand, tree roots, dry oak leaf litter",
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_label_s_name_tells_its_kind(kind):
+    labels = KINDS[kind].split(", ")
+    assert {label: kind_of(label) for label in labels} == dict.fromkeys(labels, kind)

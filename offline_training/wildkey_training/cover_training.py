@@ -12,6 +12,7 @@ from torch import Tensor
 from wildkey.base.console import counted, track
 from wildkey.base.errors import InputError, NoUsablePhotoError, PhotoError
 from wildkey.base.ticket import Ticket
+from wildkey.cover.answer import kind_of
 from wildkey.cover.edits import add_points
 from wildkey.cover.estimate import taught_of
 from wildkey.cover.fitting import check_size
@@ -90,7 +91,8 @@ def report(bundle: Bundle) -> Iterator[str]:
     yield "A new photo's cover is expected to be off by:"
     for each in reached.labels:
         clicks = f" and {counted(each.clicks, 'click')}" if each.clicks else ""
-        yield f"  {each.label}: {each.error:.1f} percentage points ({each.random_points:,} random points{clicks})"
+        points = f"{each.random_points:,} random points{clicks}"
+        yield f"  {each.label} ({kind_of(each.label)}): {each.error:.1f} percentage points ({points})"
     yield reached.advice
 
 

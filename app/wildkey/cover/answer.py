@@ -2,7 +2,7 @@
 
 import base64
 import io
-import re
+from functools import lru_cache
 from typing import Literal, Self
 
 import numpy as np
@@ -11,30 +11,21 @@ from PIL import Image
 from pydantic import BaseModel, Field
 
 from wildkey.model.info import ModelInfo
-from wildkey.taxonomy.labels import SPECIES_RANKS, is_living_catch_all
-from wildkey.taxonomy.taxon import Taxon
+from wildkey.taxonomy.labels import is_living_catch_all, is_organism, names_one_species
+from wildkey.taxonomy.names import canonical
 
 LabelKind = Literal["species", "group", "ground"]
 
 MOST_LABELS = 255  # a cell of the map is one byte
-_GROUP_WORDS = frozenset(
-    "algae bryophytes coral corals crop crops crust ferns forb forbs graminoids grass grasses herbs legumes lichen "
-    "lichens liverworts mixed moss mosses other plants rushes sedges seedlings shrub shrubs vegetation "
-    "weed weeds".split()
-)
 _PNG_URI = "data:image/png;base64,"
 
 
+@lru_cache(maxsize=1 << 12)
 def kind_of(label: str) -> LabelKind:
     """From the name alone: `Poa annua` is a species, `moss` and `other plants` are groups, and `litter` is ground."""
-    if is_living_catch_all(label):
-        return "group"
-    taxon = Taxon.named(label)
-    if not taxon.is_taxon:
-        return "ground"
-    # "Feather moss" has the form of a species' name, and mustn't be published as one.
-    is_species = taxon.rank in SPECIES_RANKS and _GROUP_WORDS.isdisjoint(re.findall(r"\w+", taxon.species.lower()))
-    return "species" if is_species else "group"
+    if names_one_species(label):
+        return "species"
+    return "group" if is_living_catch_all(label) or is_organism(canonical(label)) else "ground"
 
 
 class LabelCover(BaseModel):

@@ -51,10 +51,12 @@ def cover_answer(bundle: Bundle, grid: PatchGrid, points: Sequence[LabelledPoint
         at_points[at] = learned.get(point, at_points[at])
     hits = one_hot(torch.tensor([number[point.label] for point in random], dtype=torch.long), len(names)).float()
     shares, cells = _shares(bundle, logits, at_points, hits, len(learned.keys() & set(random))), logits.argmax(dim=2)
-    # A label that is nowhere on top, and under no point, may well be absent.
-    is_seen = (cells.flatten().bincount(minlength=len(names)) + hits.sum(dim=0) > 0).tolist()
+    on_top, under_points = set(cells.unique().tolist()), {number.get(point.label) for point in points}
     total = sum(share.value for share in shares)
-    cover = [_label_cover(*each, total) for each in zip(names, shares, is_seen, strict=True)]
+    cover = [
+        _label_cover(name, share, total, is_on_top=label in on_top, is_labelled=label in under_points)
+        for label, (name, share) in enumerate(zip(names, shares, strict=True))
+    ]
     _mend(cells, grid, [point for point in points if not point.random], number)
     order = torch.tensor([each.percent for each in cover]).argsort(descending=True, stable=True)
     return CoverAnswer(
@@ -143,11 +145,14 @@ def _mend(cells: Tensor, grid: PatchGrid, clicks: Sequence[LabelledPoint], numbe
             cells[rows, columns] = around.masked_fill((apart + unlike <= 1) & (around == wrong), number[click.label])
 
 
-def _label_cover(label: str, share: Share, is_seen: bool, total: float) -> LabelCover:
-    """Each share is corrected by itself, so their `total` may be a little off 1."""
-    value = share.value / total
-    figures = (value, min(share.low, value) if is_seen else 0.0, max(share.high, value))
-    percent, low, high = (round(100 * figure, _DECIMALS) for figure in figures)
+def _label_cover(label: str, share: Share, total: float, *, is_on_top: bool, is_labelled: bool) -> LabelCover:
+    """Each share is corrected by itself, so their `total` may be a little off 1.
+
+    A label that a person saw under a point is surely there. Any other that is nowhere on top may well be absent.
+    """
+    value, least = share.value / total, 10.0**-_DECIMALS if is_labelled else 0.0
+    figures = (value, min(share.low, value) if is_on_top or is_labelled else 0.0, max(share.high, value))
+    percent, low, high = (max(least, round(100 * figure, _DECIMALS)) for figure in figures)
     return LabelCover(label=label, percent=percent, low=low, high=high, kind=kind_of(label))
 
 

@@ -60,7 +60,7 @@ class GivenPoints:
 
     def in_photo(self, photo: Photo, *, is_framed: bool) -> list[LabelledPoint]:
         """The distinct points that lie in the upright photo. They are refused if they seem meant for another."""
-        given, (width, height) = list(dict.fromkeys(self.points)), photo.size
+        given, (width, height) = self._distinct(photo), photo.size
         readings = [given, [_turned_upright(point, photo) for point in given]][:: -1 if self.as_stored else 1]
         usual, other = (
             [each for each in points if -1 < each.x <= width and -1 < each.y <= height] for points in readings
@@ -83,6 +83,14 @@ class GivenPoints:
                 "Were they made on a smaller copy? If the plot lies there, give its corners."
             )
         return inside
+
+    def _distinct(self, photo: Photo) -> list[LabelledPoint]:
+        """Of two in one place the later counts, so that a row can correct another. A click leaves a random point."""
+        latest = {(point.x, point.y, point.random is False): point for point in self.points}
+        labels = {(point.x, point.y, point.random is False, label_key(point.label)) for point in self.points}
+        if disputed := len(labels) - len(latest):
+            log.warning("%s has %s with several labels. The last one counts.", photo.name, counted(disputed, "point"))
+        return list(latest.values())
 
 
 def _turned_upright(point: LabelledPoint, photo: Photo) -> LabelledPoint:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from wildkey.cover.answer import CoverAnswer, LabelKind
+from wildkey.cover.answer import CoverAnswer, kind_of
 from wildkey.records.abundance import Abundance, GivenAbundance, Source
 from wildkey.records.record import PlotRecord
-from wildkey.taxonomy.labels import SPECIES_RANKS
+from wildkey.taxonomy.labels import is_informal_group
 from wildkey.taxonomy.names import name_key
 from wildkey.taxonomy.taxa import Taxon, TaxonKey
 
@@ -23,9 +23,16 @@ class Entry:
     cover_by: str | None = None  # a person's name
 
     @property
+    def is_plant(self) -> bool:
+        """False for ground. "Other plants" is no taxon, but its cover belongs with that of the species."""
+        return self.taxon.is_taxon or (self.abundance is not None and kind_of(self.taxon.species) == "group")
+
+    @property
     def is_occurrence(self) -> bool:
-        """Whether it may be published as a find. A cover model's groups, such as moss, may not."""
-        return self.is_present and self.taxon.is_taxon and (self.in_list or self.taxon.rank in SPECIES_RANKS)
+        """Whether it may be published as a find. A group, such as moss, may not."""
+        name = self.taxon.species
+        is_one_taxon = not is_informal_group(name) if self.in_list else kind_of(name) == "species"
+        return self.is_present and self.taxon.is_taxon and is_one_taxon
 
 
 def entries_of(record: PlotRecord) -> list[Entry]:
@@ -45,7 +52,7 @@ def entries_of(record: PlotRecord) -> list[Entry]:
         else:  # a listed species never has a cover of 0
             entries.append(Entry(taxon, list_source(record), estimate[1] if estimate and estimate[1].percent else None))
     for taxon, estimated in modelled.values():
-        if record.checked is None or taxon.rank not in SPECIES_RANKS:
+        if record.checked is None or kind_of(taxon.species) != "species":  # a list is about species alone
             entries.append(Entry(taxon, "model", estimated, is_present=estimated.low > 0, in_list=False))
     return entries
 
@@ -56,8 +63,8 @@ def list_source(record: PlotRecord) -> Source:
 
 
 @lru_cache(maxsize=1 << 12)
-def label_taxon(label: str, kind: LabelKind) -> Taxon:
-    return Taxon.named(label) if kind == "species" else Taxon(species=label, is_taxon=kind == "group")
+def label_taxon(label: str) -> Taxon:
+    return Taxon.named(label) if kind_of(label) == "species" else Taxon(species=label)
 
 
 def shared_keys(keys: Iterable[TaxonKey]) -> dict[TaxonKey, TaxonKey]:
@@ -91,5 +98,5 @@ def _modelled(cover: CoverAnswer) -> dict[str, tuple[Taxon, Abundance]]:
             percent, low, high = percent + other.percent, low + other.low, high + other.high
         percent, low, high = (round(min(max(value, 0), 100), 2) for value in (percent, low, high))
         abundance = Abundance(percent=percent, low=low, high=high, source="model")
-        modelled[name] = label_taxon(each.label, each.kind), abundance
+        modelled[name] = label_taxon(each.label), abundance
     return modelled

@@ -26,7 +26,7 @@ class SeenTaxa:
         self.of_people |= {taxon.key: taxon for taxon in record.checked_taxa}
         if not isinstance(record, ObservationRecord):
             plot = as_plot(record)
-            labels = [label_taxon(each.label, each.kind) for each in plot.cover.cover] if plot.cover else []
+            labels = [label_taxon(each.label) for each in plot.cover.cover] if plot.cover else []
             for taxon in [*labels, *(each.taxon for each in plot.abundances)]:
                 self.of_people.setdefault(taxon.key, taxon)
         if not isinstance(record, CoverRecord) and (answer := record.answer):
@@ -95,8 +95,7 @@ class SpeciesNames:
 
     def _cover(self, answer: CoverAnswer) -> CoverAnswer:
         labels = [
-            each.model_copy(update={"label": self._renamed(label_taxon(each.label, each.kind)).species})
-            for each in answer.cover
+            each.model_copy(update={"label": self._renamed(label_taxon(each.label)).species}) for each in answer.cover
         ]
         return answer.model_copy(update={"cover": labels})
 

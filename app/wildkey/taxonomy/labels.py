@@ -50,7 +50,16 @@ _WITHOUT_LIFE = re.compile(
 # These aren't taxa either, whatever their other word: "Cow dung", "Moss layer", "Unknown seedling".
 _NEVER_A_NAME = re.compile(
     r"(\w+|\w+ layer) (cover|droppings|dung|layer|litter|outcrops?)|(undetermined|unidentified|unknown) \w+"
-    r"|(no|not) (id|determined|identified)|tbd|dead moss|(soil|biological) crust|(conifer|pine|spruce) needles"
+    r"|(no|not) (id|determined|identified)|tbd|(soil|biological) crust|(conifer|pine|spruce) needles"
+    r"|dead (?!nettle|man|men|moll).+|(metal|plastic|pvc) \w+"
+)
+# Nor is a label that ends in one of these: "Dark soil", "Plastic tag", "Calluna dead".
+_ENDS_NO_NAME = frozenset(
+    """
+    bedrock boulder boulders charcoal clay cobbles cones dead debris frame gravel ground humus litter marker
+    mud peat pebbles peg plastic quadrat rock rocks roots ruler sand scree shade shadow silt soil stake stone
+    straw string tag tape thatch twigs water
+    """.split()
 )
 _INFORMAL_GROUPS = frozenset(
     "algae bryophyte bryophytes fern ferns forb forbs graminoid graminoids grass grasses herb herbs lichen lichens "
@@ -62,6 +71,15 @@ _LIVING = _INFORMAL_GROUPS | frozenset(
     species taxon vegetation weed weeds
     """.split()
 )
+# With one of these, or with a colour for an epithet, a label only has the form of a species' name: "Green leaves".
+_NO_PART_OF_A_NAME = frozenset(
+    """
+    coral corals crop crops crust cushions flowers foliage leaves legumes mixed other rosettes squamules
+    stems sward turf tussocks
+    """.split()
+)
+_COLOURS = frozenset("black brown dark gray green grey light pale red white yellow".split())
+_ALSO_SINGULAR = frozenset({"grass", "moss", "fungus"})
 _NOT_LIVING = frozenset(
     "burnt dead debris dood dry fallen kein keine litter material matter mort morte morto muerta no non not".split()
 )
@@ -87,6 +105,9 @@ def is_organism(label: str) -> bool:
         return any(map(str.isdigit, label))  # a data set's number for a species
     if _NEVER_A_NAME.fullmatch(" ".join(words)):
         return False
+    is_author = len(words) > 2 and label.split()[-1].istitle()  # as in Silene virginica Stone
+    if words[-1] in _ENDS_NO_NAME and not is_author and "on" not in words:  # "Moss on rock" is moss
+        return False
     if not all(word in _NOT_ORGANISMS or word in _DESCRIBING for word in words):
         return True
     if _WITHOUT_LIFE.fullmatch(" ".join(words)):
@@ -99,7 +120,22 @@ def is_living_catch_all(label: str) -> bool:
     """True for labels such as "other plants", "dwarf shrubs" and "unknown seedling", which name no one taxon."""
     typed = re.findall(r"[^\W\d_]+", label)
     words = {fold(word) for at, word in enumerate(typed) if at < 2 or word.islower()}  # Moss is also an author
-    return not _LIVING.isdisjoint(words) and _NOT_LIVING.isdisjoint(map(fold, typed))
+    is_ground = bool(typed) and fold(typed[-1]) in words & _ENDS_NO_NAME and "on" not in words
+    return not _LIVING.isdisjoint(words) and _NOT_LIVING.isdisjoint(map(fold, typed)) and not is_ground
+
+
+def is_informal_group(name: str) -> bool:
+    """True for "moss" and "dwarf shrubs", but not for "Tufted hair grass", which may be one species' common name."""
+    *others, last = fold(name).split() or [""]
+    is_plural = last.endswith(("s", "ae")) and last not in _ALSO_SINGULAR
+    return last in _LIVING and last not in KINGDOMS and (is_plural or not others)
+
+
+def names_one_species(label: str) -> bool:
+    """False where there is any doubt, as for "Feather moss" and "Sphagnum red"."""
+    words = re.findall(r"\w+", fold(canonical(label)))
+    is_described = not _NO_PART_OF_A_NAME.isdisjoint(words) or not _COLOURS.isdisjoint(words[1:])
+    return rank(label) in SPECIES_RANKS and not is_described and not is_living_catch_all(label)
 
 
 def rank(name: str) -> Rank | None:

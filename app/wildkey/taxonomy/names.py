@@ -18,8 +18,8 @@ _NOT_EPITHETS = AUTHOR_PARTICLES | frozenset("aff agg cf indet nr sect sp spec s
 _EPITHET = re.compile(r"[^\W\d_]{2,}(-[^\W\d_]+)*|[^\W\d_]-[^\W\d_]+")
 _PLAIN_BINOMIAL = re.compile(r"[A-Z][a-z]+ [a-z]{2,}")
 _AUTHOR_MARKS = re.compile(r"[(&]|\w\.|\b(1[789]|20)\d\d\b")
-# A cultivar, or a name that was misapplied.
-_ANOTHER_TAXON = re.compile(r"['\"\u2018\u201c][A-Z][^.]+['\"\u2019\u201d]|\bauct\b")
+# A cultivar, a name that was misapplied, or a label for dead plants.
+_ANOTHER_TAXON = re.compile(r"['\"\u2018\u201c][A-Z][^.]+['\"\u2019\u201d]|\bauct\b|\b[Dd]ead\b")
 AGGREGATE_MARK = re.compile(r"\b(agg|aggr|coll|complex|group|s\. ?l|s\. ?lat|sensu lato)\.?$", re.IGNORECASE)
 _BULLET = re.compile(
     r"^([-+\u2013\u2014] ?|[\u00b7\u2022\u2023\u2043\u25a0-\u25ff\uf0b7] ?|\d{1,5}[.)] (?=\S+ ))(?=\D)"

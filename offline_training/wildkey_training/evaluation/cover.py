@@ -18,7 +18,7 @@ from wildkey.model.bundle import Bundle
 from wildkey.records.cover_jobs import CoverJobs
 from wildkey.records.run import Run
 from wildkey.tables import Row, TableOptions
-from wildkey.tables.cover import parse_cover
+from wildkey.tables.cover import parse_cover, uses_codes
 from wildkey_training.evaluation.display import Figures
 
 _LABEL_COLUMNS = ("label", "class", "category", "species")
@@ -49,7 +49,8 @@ def evaluate_cover(
     jobs.add_plots(tables, lambda file: file.table("filename", "|".join(_LABEL_COLUMNS), "|".join(_COVER_COLUMNS)))
     jobs.as_cover()
     spelling = {label_key(taxon.species): taxon.species for taxon in bundle.taxa}
-    truths = [_truth(job.rows, spelling) for job in jobs.jobs]
+    codes = uses_codes(row[column] for job in jobs.jobs for row in job.rows for column in _COVER_COLUMNS)
+    truths = [_truth(job.rows, spelling, codes=codes) for job in jobs.jobs]
     if unknown := list(spelling.values())[len(bundle.taxa) :]:
         log.warning("The bundle doesn't know these labels, and so misses all their cover: %s.", some_of(unknown))
     trained_on = {photo.digest for photo in taught_of(bundle).photos}
@@ -69,13 +70,13 @@ def evaluate_cover(
     return {"photos": photos, "seen_in_training": seen} | _figures(by_label), problems
 
 
-def _truth(rows: Sequence[Row], spelling: dict[str, str]) -> dict[str, float]:
+def _truth(rows: Sequence[Row], spelling: dict[str, str], *, codes: bool) -> dict[str, float]:
     """Each label's percentage, under its spelling in `spelling`, which gains the labels that it lacks."""
     label_column, cover_column = (next(filter(rows[0].has, columns)) for columns in (_LABEL_COLUMNS, _COVER_COLUMNS))
     truth: dict[str, float] = {}
     for row in rows:
         if (typed := row[label_column]) and (cell := row[cover_column]):
-            if (percent := parse_cover(cell)) is None:
+            if (percent := parse_cover(cell, codes=codes)) is None:
                 raise row.error(f"the cover is {cell[:80]!r}; write a percentage from 0 to 100")
             if truth.setdefault(spelling.setdefault(label_key(typed), typed), percent) != percent:
                 raise row.error(f"this photo already has another cover for {typed[:80]}")

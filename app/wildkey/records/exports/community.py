@@ -75,11 +75,9 @@ class Community:
         return Releve(
             record=record.model_copy(update={"answer": None, "cover": None}),
             cells=record_cells(record),
-            plants={entry.taxon.key: entry for entry in entries if entry.taxon.is_taxon},
+            plants={entry.taxon.key: entry for entry in entries if entry.is_plant},
             ground={
-                each.taxon.species: each.abundance.percent
-                for each in entries
-                if each.abundance and not each.taxon.is_taxon
+                each.taxon.species: each.abundance.percent for each in entries if each.abundance and not each.is_plant
             },
             scores={key: each.score for key, each in record.answer.candidates.items()} if record.answer else None,
             has_list=record.has_list,

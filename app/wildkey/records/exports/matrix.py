@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wildkey.base.errors import InputError
+from wildkey.cover.answer import kind_of
 from wildkey.plots.decision import RUNNER_UP_SCORE
 from wildkey.records.details import cells_by_term
 from wildkey.records.entries import list_source
@@ -111,12 +112,16 @@ def _covers(community: Community) -> dict[str, Iterable[_Row]]:
             "`wildkey cover`. For presence alone, use --format matrix."
         )
     community.report_missing_covers(_NO_VALUE)
+    plants = [each for releve in community.releves for each in releve.plants.items()]
+    # A species list says nothing about a group that only a cover model names.
+    groups = {key for key, entry in plants if kind_of(entry.taxon.species) == "group"}
+    unmeasured = dict.fromkeys(groups - {key for key, entry in plants if entry.in_list}, _NO_VALUE)
 
     def rows(field: str) -> Iterable[_Row]:
         for releve in community.releves:
             values = {key: getattr(entry.abundance, field, _NO_VALUE) for key, entry in releve.plants.items()}
             unlisted = list_source(releve.record) if field == "source" else 0
-            yield _Row(releve.record.id, values, unlisted if releve.has_list else _NO_VALUE)
+            yield _Row(releve.record.id, unmeasured | values, unlisted if releve.has_list else _NO_VALUE)
 
     return {"matrix": rows("percent"), "low": rows("low"), "high": rows("high"), "sources": rows("source")}
 
@@ -124,10 +129,12 @@ def _covers(community: Community) -> dict[str, Iterable[_Row]]:
 def _frequencies(releves: list[Releve]) -> dict[str, Iterable[_Row]]:
     """Notes each photo's row in its `cells`."""
     samples: dict[tuple[str, str], list[Releve]] = defaultdict(list)
+    spelling: dict[str, str] = {}
     for releve in releves:
         cells = cells_by_term(releve.record.columns)
         transect = next(filter(None, map(cells.get, meanings("transect"))), None)
-        samples[transect or releve.record.plot_id, (releve.record.date or "")[:4]].append(releve)
+        place = transect or releve.record.plot_id
+        samples[spelling.setdefault(place.casefold(), place), (releve.record.date or "")[:4]].append(releve)
     if len(samples) == len(releves):
         log.warning("Every frequency is 0 or 1, since no two photos of one year share a transect or a plot_id.")
     shares, sources = [], []

@@ -112,7 +112,7 @@ def _plot_rows(record: PlotRecord, cells: Cells) -> Iterator[Cells]:
         cells |= vars(settings) | {"grids": " ".join(map(str, settings.grids))}
     guessed = {species.key: species.species for species in record.answer.species} if record.answer else {}
     for entry in entries_of(record):
-        if entry.is_occurrence:
+        if entry.is_present and entry.is_plant:
             guess = guessed.get(entry.taxon.key) if entry.in_list else entry.taxon.species
             cover = {f"cover_{field}": value for field, value in entry.abundance or ()}
             yield cells | vars(entry.taxon) | cover | {"model_species": guess, "cover_by": entry.cover_by}
