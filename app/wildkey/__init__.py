@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from wildkey.api import CoverEstimator, FungiIdentifier, PlotSurveyor, WildkeyError
     from wildkey.engine.process import configure_process
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["CoverEstimator", "FungiIdentifier", "PlotSurveyor", "WildkeyError", "configure_process"]
 
 
