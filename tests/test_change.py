@@ -79,6 +79,19 @@ def test_unchecked_lists_that_were_made_differently_are_refused(later, cause):
     assert verdicts(before, after) == {DAISY: "lost", CLOVER: "gained"}
 
 
+@pytest.mark.parametrize(("share", "is_refused"), [(0.6, True), (0.95, False)])
+def test_a_frame_is_not_compared_with_a_whole_photo(share, is_refused):
+    def frame(record, share):
+        right, bottom = record.answer.width * share, record.answer.height * share
+        record.answer.corners = [(0, 0), (right, 0), (right, bottom), (0, bottom)]
+        return record
+
+    lists = listed("A", THEN, {}), listed("A", NOW, {DAISY: 0.95})
+    for before, after in (lists, [measured("A", date, {DAISY: (100, 99, 100)}) for date in (THEN, NOW)]):
+        assert ("needs its corners" in comparison(frame(before, share), frame(after, 1)).outcome) is is_refused
+        assert not comparison(before, frame(after, 0.9)).refusal
+
+
 def test_a_photos_shape_is_no_setting():
     assert not comparison(listed("A", THEN, {}), listed("A", NOW, {}, settings={"tiles": 99})).refusal
 

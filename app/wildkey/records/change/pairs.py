@@ -1,7 +1,12 @@
 """Comparing two visits to a plot, species by species."""
 
+import math
+from collections.abc import Sequence
 from functools import cached_property
 
+from wildkey.cover.answer import CoverAnswer
+from wildkey.photos.regions import Region
+from wildkey.plots.answer import PlotAnswer
 from wildkey.plots.change import compare_visits
 from wildkey.records.change.cover_rule import judge_cover
 from wildkey.records.change.methods import conflict
@@ -12,6 +17,7 @@ from wildkey.taxonomy.taxa import TaxonKey
 _ORDER: list[ChangeKind] = ["gained", "lost", "increased", "decreased", "unchanged"]
 _SURVEY_AGAIN = "Survey both photos with one model and the same settings, or have a person check both lists."
 _MEASURE_AGAIN = "Measure both photos with one cover model."
+_CLEARLY_FRAMED = 0.8  # of its photo: a smaller frame leaves out much that another, whole photo would count
 
 
 class VisitPair:
@@ -20,7 +26,7 @@ class VisitPair:
     def __init__(self, before: PooledVisit, after: PooledVisit) -> None:
         self._before, self._after = before, after
         self._has_lists, self._has_covers = bool(before.lists and after.lists), bool(before.covers and after.covers)
-        self._cover_conflict = conflict(before.covers + after.covers) if self._has_covers else None
+        self._cover_conflict = _obstacle(before.covers, after.covers) if self._has_covers else None
 
     def comparison(self) -> Comparison:
         refusal = self._refusal()
@@ -39,7 +45,7 @@ class VisitPair:
         before, after = self._before, self._after
         if self._has_lists:
             is_unchecked = not (before.is_checked or after.is_checked)
-            cause = conflict(before.answers + after.answers) if is_unchecked else None
+            cause = _obstacle(before.answers, after.answers) if is_unchecked else None
             return cause and f"The unchecked lists {cause}. {_SURVEY_AGAIN}"
         if self._has_covers:
             return self._cover_conflict and f"The covers {self._cover_conflict}. {_MEASURE_AGAIN}"
@@ -53,7 +59,7 @@ class VisitPair:
             return None
         return (
             "No gain or loss could be confirmed: only one list is checked, and the two weren't made by one model "
-            f"with the same settings. {_SURVEY_AGAIN}"
+            f"in the same way. {_SURVEY_AGAIN}"
         )
 
     def _note_on_cover(self) -> str | None:
@@ -130,7 +136,7 @@ class VisitPair:
     def _can_compare_scores(self) -> bool:
         """Checking a list may have moved its threshold, but none of its scores."""
         before, after = self._before.answers, self._after.answers
-        return bool(before and after) and not conflict(before + after, ignored="threshold")
+        return bool(before and after) and not _obstacle(before, after, ignored="threshold")
 
     @cached_property
     def _verdicts(self) -> dict[TaxonKey, str]:
@@ -139,3 +145,19 @@ class VisitPair:
         if not (before and after and self._can_compare_scores):
             return {}
         return {each.species.key: each.verdict for each in compare_visits(before, after)}
+
+
+def _obstacle(
+    before: Sequence[PlotAnswer | CoverAnswer], after: Sequence[PlotAnswer | CoverAnswer], *, ignored: str = ""
+) -> str | None:
+    """Why two visits' answers can't be compared, as the rest of "The answers ...". `ignored` names a setting."""
+    if cause := conflict([*before, *after], ignored=ignored):
+        return cause
+    for one, other in ((before, after), (after, before)):
+        if max(map(_framed_share, one)) < _CLEARLY_FRAMED and math.isclose(min(map(_framed_share, other)), 1):
+            return "are of a frame at one visit and of the whole photo at the other, which needs its corners too"
+    return None
+
+
+def _framed_share(answer: PlotAnswer | CoverAnswer) -> float:
+    return math.prod(Region(tuple(answer.corners)).sides) / (answer.width * answer.height)
