@@ -11,7 +11,7 @@ from kit import encode
 from wildkey.base.errors import InputError
 from wildkey.base.settings import Settings
 from wildkey.cover.answer import kind_of
-from wildkey.cover.points import GivenPoints, LabelledPoint
+from wildkey.cover.points import GivenPoints, LabelledPoint, label_key
 from wildkey.photos.photo import Photo
 from wildkey.records.cover_jobs import CoverJobs
 
@@ -57,6 +57,14 @@ def test_a_table_of_plots_with_places_on_a_map_holds_no_points(tmp_path):
     (table := tmp_path / "plots.csv").write_text("filename,code,x,y\na.jpg,A1,560012,6220345\nb.jpg,A2,560020,6220349")
     (jobs := CoverJobs()).add_photos([table])
     assert [job.points for job in jobs.jobs] == [None, None]
+
+
+def test_a_plot_keeps_only_the_columns_that_its_points_agree_on(tmp_path):
+    (table := tmp_path / "points.csv").write_text(
+        "filename,x,y,label,point,site,note\na.jpg,5,5,moss,1,,\na.jpg,6,6,moss,2,Fen,"
+    )
+    (jobs := CoverJobs()).add_photos([table])
+    assert jobs.jobs[0].record.columns == {"filename": "a.jpg", "site": "Fen", "note": ""}
 
 
 def test_a_workbook_gives_the_same_points(tmp_path):
@@ -132,6 +140,10 @@ def test_of_two_labels_in_one_place_the_later_counts(caplog):
     points = [LabelledPoint(5, 5, "moss"), LabelledPoint(9, 9, "moss"), LabelledPoint(5, 5, "litter")]
     assert GivenPoints(points).in_photo(photo(), is_framed=False) == [points[2], points[1]]
     assert "1 point with several labels" in caplog.text
+
+
+def test_slips_in_typing_make_no_new_label():
+    assert len(set(map(label_key, ["Carex sp.", "carex sp", " CAREX_SP "]))) == 1
 
 
 KINDS = {

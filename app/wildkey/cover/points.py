@@ -47,8 +47,8 @@ def checked_label(label: str) -> str:
 
 @lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
-    """Equal for labels that differ only in letter case, accents or spacing."""
-    return fold(tidy(label))
+    """Equal for labels that differ only in letter case, accents, spacing or a final full stop."""
+    return fold(tidy(label)).removesuffix(".")
 
 
 @dataclass(frozen=True)

@@ -37,8 +37,7 @@ class CoverJobs(Jobs):
         for job in self.jobs:
             if job.rows and (path := job.rows[0].header.path) in is_coralnet:
                 job.points = GivenPoints(list(map(_point, job.rows)), as_stored=is_coralnet[path])
-                cells = job.record.columns.items()
-                job.record.columns = {name: cell for name, cell in cells if name not in _ABOUT_ONE_POINT}
+                job.record.columns = _about_the_plot(job)
 
     def as_cover(self) -> None:
         for job in self.jobs:
@@ -71,6 +70,15 @@ class CoverJobs(Jobs):
                     job.corners = job.corners or source.corners
         if len(unused) == len(labelled.jobs):
             log.warning("%s has no point in these photos. Its own are %s.", table, some_of(unused))
+
+
+def _about_the_plot(job: Job) -> dict[str, str]:
+    """Without the columns in which its points differ, such as their numbers."""
+    first_values: dict[str, str] = {}
+    for row in reversed(job.rows):
+        first_values |= {heading: cell for heading, cell in row.as_typed().items() if cell}
+    joined = job.record.columns.items()
+    return {name: cell for name, cell in joined if name not in _ABOUT_ONE_POINT and cell == first_values.get(name, "")}
 
 
 def _point(row: Row) -> LabelledPoint:

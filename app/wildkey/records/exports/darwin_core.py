@@ -96,7 +96,7 @@ def write_archive(records: Iterable[Record], path: Path, dataset: Dataset, name:
     if dataset.missing:
         log.warning("The archive states no %s. GBIF needs that before it publishes.", " and no ".join(dataset.missing))
     if photos.rows and not dataset.media_url:
-        log.warning("For GBIF to show the photos, publish the files of --format photos and give --media-url.")
+        log.warning("For GBIF to show the photos, export and publish them too, and give their address (--media-url).")
 
 
 def _filled(cells: Cells) -> Cells:
