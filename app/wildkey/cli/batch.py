@@ -11,12 +11,12 @@ from wildkey.engine.engine import Engine
 from wildkey.model.bundle import Bundle
 from wildkey.model.info import Task
 from wildkey.model.storage import bundle_path, open_bundle
+from wildkey.records.blending import blend_visits
 from wildkey.records.exports.output import Output
 from wildkey.records.jobs import Jobs
 from wildkey.records.record import Record, user_columns
 from wildkey.records.run import JobOptions, Run
 from wildkey.records.tasks import MODEL_OF
-from wildkey.records.visits import blend_visits
 from wildkey.tables import read_names
 from wildkey.taxonomy.regional import regional_list
 

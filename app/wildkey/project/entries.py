@@ -22,8 +22,8 @@ from wildkey.project.facts import TASK_OF, Choices, Kind, NamedMark, NamedPhoto,
 from wildkey.project.plot_lists import ListedSpecies, position_of, species_list, under_threshold
 from wildkey.project.random_points import fair_sample
 from wildkey.project.work import in_batches
-from wildkey.records.change.plot_ids import plot_key
 from wildkey.records.details import Details
+from wildkey.records.plot_ids import plot_key
 from wildkey.taxonomy.taxa import Taxon
 
 Status = Literal["waiting", "failed", "unchecked", "checked", "set_aside"]

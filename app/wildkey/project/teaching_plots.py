@@ -23,7 +23,7 @@ from wildkey.project.plot_lists import candidates_of, position_of
 from wildkey.project.summaries import records_with_photo
 from wildkey.project.teaching import NothingToLearnError, Teacher, is_drawn_for_testing
 from wildkey.project.teaching_references import label_of, revise_references, uids_with_topic
-from wildkey.records.change.plot_ids import plot_key
+from wildkey.records.plot_ids import plot_key
 from wildkey.records.record import derive_uid
 from wildkey.taxonomy.taxa import Taxa
 

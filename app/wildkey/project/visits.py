@@ -13,8 +13,8 @@ from wildkey.project.gallery import Day, Filter, Words
 from wildkey.project.gaps import Gaps
 from wildkey.project.records import plot_record_of
 from wildkey.project.store import Project
-from wildkey.records.change.plot_ids import natural_order
 from wildkey.records.places import Disclosure
+from wildkey.records.plot_ids import natural_order
 from wildkey.records.record import PlotRecord
 
 _VISITS = "summaries INDEXED BY visits WHERE kind = 'plot' AND status != 'set_aside'"

@@ -7,10 +7,10 @@ from itertools import pairwise
 from wildkey.base.console import counted
 from wildkey.records.change.methods import Tally
 from wildkey.records.change.pairs import VisitPair
-from wildkey.records.change.plot_ids import is_named_by_photo, natural_order, plot_key, plot_name
 from wildkey.records.change.pooling import PooledVisit
 from wildkey.records.change.report import ChangeReport, LeftOut, PlotChange
 from wildkey.records.entries import entries_of, shared_keys
+from wildkey.records.plot_ids import is_named_by_photo, natural_order, plot_key, plot_name
 from wildkey.records.record import PlotRecord, VisitRecord, as_plot
 from wildkey.records.species_names import SeenTaxa, SpeciesNames
 

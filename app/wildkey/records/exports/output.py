@@ -13,7 +13,6 @@ from wildkey.base.console import printable_lines, some_of
 from wildkey.base.errors import InputError
 from wildkey.model.info import Task
 from wildkey.photos.formats import PHOTO_SUFFIXES
-from wildkey.records.change.plot_ids import with_one_spelling, with_telling_id
 from wildkey.records.exports import matrix, media, pictures, releve_tables, submissions, text
 from wildkey.records.exports.community import Community
 from wildkey.records.exports.darwin_core import write_archive
@@ -22,6 +21,7 @@ from wildkey.records.exports.guard import Guard, OutputFiles, check_output_folde
 from wildkey.records.exports.inaturalist import write_inaturalist
 from wildkey.records.exports.spreadsheet import write_csv
 from wildkey.records.places import Disclosure, without_written_positions
+from wildkey.records.plot_ids import with_one_spelling, with_telling_id
 from wildkey.records.record import ObservationRecord, PlotRecord, Record, as_plot
 
 SAVED_RUN_FORMATS = ("json", "jsonl")  # these hold records whole
