@@ -22,6 +22,7 @@ from wildkey.photos.regions import offset_boxes, tile_boxes
 from wildkey.plots.change import compare_visits
 from wildkey.plots.decision import decide, listed_count
 from wildkey.plots.scores import Pooling, around_borderline_species, worth_a_closer_look
+from wildkey.records.change.methods import conflict
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +78,14 @@ def test_a_regional_list_leaves_excluded_ground_unidentified(surveyor):
     assert answer.unidentified_share == pytest.approx(0.5, abs=0.1)
 
 
+def test_regional_lists_of_one_length_are_different_methods(surveyor):
+    first, same, other = (
+        surveyor.survey(encode(draw_plot(0, 3)), grids=[1], species=[PLANTS[kind] for kind in kinds])
+        for kinds in ((0, 3), (3, 0), (0, 4))
+    )
+    assert conflict([first, same]) is None and "regional list" in conflict([first, other])
+
+
 def test_options(surveyor):
     plot = encode(draw_plot(0, 3))
     answer = surveyor.survey(plot, grids=[2, 4], overlap=0.5, top_k=1)
@@ -117,10 +126,10 @@ def test_offset_tiles_complete_a_lattice_of_half_steps(grid, aspect):
 def test_more_tiles_go_only_to_borderline_species():
     boxes = tile_boxes(6, 0)
     unseen, tiles = offset_boxes(boxes)[1], np.zeros((36, 2), dtype=np.float32)
-    tiles[0, 0], tiles[35, 1] = 0.99, 0.3
+    tiles[0, 0], tiles[28, 1] = 0.99, 0.3
     assert around_borderline_species(tiles, boxes, unseen, np.array([3.0, 0.6]), margin=0.5) == []
     picks = around_borderline_species(tiles, boxes, unseen, np.array([3.0, 0.2]), margin=0.5)
-    assert picks and all(min(unseen[pick]) >= 0.74 for pick in picks)  # beside the bottom right tile
+    assert len(picks) == 3 and all(0.58 < min(unseen[pick]) < 0.67 for pick in picks)  # all beside tile 28
 
 
 def test_a_plain_plot_costs_no_more_tiles_unless_a_species_is_borderline(surveyor):

@@ -21,3 +21,4 @@ class RegionalReport(BaseModel):
     species_count: int = Field(description="How many of the model's species are on the list.")
     unknown_names: list[str] = Field(description="The first 20 names on the list that the model doesn't know.")
     unknown_count: int | None = Field(None, description="How many such names there are in all.")
+    fingerprint: str | None = Field(None, description="The same for lists that allow the same species of one model.")

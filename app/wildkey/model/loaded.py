@@ -1,5 +1,6 @@
 """What the jobs share: a bundle, running on an engine."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -22,6 +23,7 @@ from wildkey.photos.photo import Photo, jpeg_uri
 from wildkey.taxonomy.regional import regional_list
 
 _REGIONAL_LISTS_KEPT = 8
+_FINGERPRINT_DIGITS = 8
 _PREVIEW_SIDE = 1280
 _UNKNOWN_NAMES_SHOWN, _LONGEST_NAME_SHOWN = 20, 200
 
@@ -61,6 +63,7 @@ class LoadedModel:
             species_count=len(listed.labels),
             unknown_names=[name[:_LONGEST_NAME_SHOWN] for name in listed.unknown_names[:_UNKNOWN_NAMES_SHOWN]],
             unknown_count=len(listed.unknown_names),
+            fingerprint=hashlib.sha256(allowed.tobytes()).hexdigest()[:_FINGERPRINT_DIGITS],
         )
 
     def _features(self, reading: Reading, regions: Sequence[Sequence[int]]) -> list[Tensor]:

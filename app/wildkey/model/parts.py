@@ -8,7 +8,7 @@ from wildkey.photos.regions import View
 
 MAX_GRID = 24
 MAX_OVERLAP = 0.9
-USUAL_MARGIN = 0.7  # for scores from one best tile, which reframing moves most
+USUAL_MARGIN = 1.25  # for scores from one best tile, which reframing moves most
 
 Grid = Annotated[int, Field(ge=1, le=MAX_GRID)]
 Share = Annotated[float, Field(ge=0, le=1)]

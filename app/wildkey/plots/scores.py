@@ -11,7 +11,7 @@ from wildkey.photos.regions import Box
 
 _MAP_CELLS = 30  # along the plot's short side
 _TILES_FOR_A_CLOSER_ONE = 4
-_MORE_TILES_FOR_A_SPECIES, _TILES_FOR_ONE_MORE = 2, 6
+_MORE_TILES_FOR_A_SPECIES, _TILES_FOR_ONE_MORE = 3, 6
 
 Probabilities = NDArray[np.float32]  # [tiles, species]
 

@@ -25,7 +25,10 @@ class Method:
     def of(cls, answer: PlotAnswer | CoverAnswer) -> "Method":
         settings = {name: value for name, value in answer.settings if name not in _OF_THE_PHOTO}
         if isinstance(answer, PlotAnswer):
-            settings["regional_list"] = answer.regional and f"of {answer.regional.species_count} species"
+            regional = answer.regional
+            settings["regional_list"] = (
+                regional and f"of {regional.species_count} species {regional.fingerprint or ''}".strip()
+            )
             settings["blended_visits"] = answer.settings.blended_visits > 1
         spelled = tuple((name.replace("_", " "), _spelled(value)) for name, value in settings.items())
         return cls(isinstance(answer, CoverAnswer), answer.model.name, answer.model.version, spelled)
