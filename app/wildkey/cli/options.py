@@ -15,7 +15,9 @@ Encoding = Annotated[str | None, typer.Option("--encoding", help="A text table's
 Sheet = Annotated[str | None, typer.Option("--sheet", help="The sheet of a workbook that holds the table.")]
 Dates = Annotated[DateOrder | None, typer.Option("--dates", help="How to read a date such as 02/06/2026.")]
 Device = Annotated[str | None, typer.Option("--device", help="auto, cpu, cuda or cuda:N.")]
-Ray = Annotated[str | None, typer.Option("--ray", metavar="ADDRESS", help="Embed on this Ray cluster.")]
+Ray = Annotated[
+    str | None, typer.Option("--ray", metavar="ADDRESS", help="Share the work among this Ray cluster's computers.")
+]
 Replace = Annotated[bool, typer.Option("--replace", help="Replace the bundle that is already there.")]
 ReplaceOutput = Annotated[bool, typer.Option("--replace", help="Replace a file that may have been edited.")]
 Coordinates = Annotated[bool, typer.Option("--coordinates", help="Include where the photos were taken.")]

@@ -20,7 +20,9 @@ RunsOrProject = Annotated[
     list[Path], typer.Argument(metavar="RUN...|PROJECT", help="Saved runs, or a project's folder.", show_default=False)
 ]
 Title = Annotated[str | None, typer.Option("--title", help="A Darwin Core Archive's title.")]
-Licence = Annotated[str | None, typer.Option("--licence", "--license", help="The archive's: CC0, CC-BY or CC-BY-NC.")]
+Licence = Annotated[
+    str | None, typer.Option("--licence", "--license", help="An archive's licence: CC0, CC-BY or CC-BY-NC.")
+]
 Contact = Annotated[str | None, typer.Option("--contact", help="The archive's author, as 'Given Surname <email>'.")]
 
 COVER_FORMATS = (

@@ -121,7 +121,9 @@ def undo(folder: Folder, change: Annotated[int, typer.Argument(min=1, max=2**62)
 @app.command()
 def answer(
     folder: Folder,
-    bundle: Annotated[Path | None, typer.Option("--bundle", "-b", help="[default: each job's, as for `serve`]")] = None,
+    bundle: Annotated[
+        Path | None, typer.Option("--bundle", "-b", help="The model to use. [default: as for `serve`]")
+    ] = None,
     device: Device = None,
 ) -> None:
     """Have a model answer the unchecked records again, and the project's cover model measure its plots."""

@@ -16,13 +16,15 @@ if TYPE_CHECKING:
 
 
 Sources = Annotated[list[Path], typer.Argument(metavar="PHOTO|FOLDER|TABLE...", show_default=False)]
-BundleOption = Annotated[Path | None, typer.Option("--bundle", "-b", help="[default: the starter]")]
+BundleOption = Annotated[
+    Path | None, typer.Option("--bundle", "-b", help="A trained model's folder. [default: the starter]")
+]
 SpeciesList = Annotated[Path | None, typer.Option("--species", help="A regional list: only these are candidates.")]
 ProjectOption = Annotated[Path | None, typer.Option("--project", help="Also keep the records in this project.")]
 CornersOption = Annotated[
     str | None, typer.Option("--corners", help="The frame, as x1,y1,...,x4,y4 in upright pixels.")
 ]
-Previews = Annotated[bool, typer.Option("--previews", help="Keep small photos in the run, for review.")]
+Previews = Annotated[bool, typer.Option("--previews", help="Keep small photos in the run, for pictures and reports.")]
 
 
 def identify(
@@ -90,7 +92,10 @@ def survey(
     top_k: Annotated[int | None, typer.Option(help="List at most this many species.")] = None,
     corners: CornersOption = None,
     species: SpeciesList = None,
-    blend_visits: Annotated[bool, typer.Option("--blend-visits", help="Blend the visits to each plot.")] = False,
+    blend_visits: Annotated[
+        bool,
+        typer.Option("--blend-visits", help="Average each plot's scores with its other visits'. This hides change."),
+    ] = False,
     previews: Previews = False,
     photos: Photos = None,
     encoding: Encoding = None,

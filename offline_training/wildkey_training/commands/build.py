@@ -44,7 +44,7 @@ def train(
     thumbnails: Thumbnails = False,
     credit: Annotated[list[str] | None, typer.Option(help="A line for the model card. May be repeated.")] = None,
     demonstration: Annotated[
-        bool, typer.Option("--demonstration", help="Make every answer say that it is one.")
+        bool, typer.Option("--demonstration", help="Make every answer say that the model is a demonstration.")
     ] = False,
     photos: Photos = None,
     encoding: Encoding = None,

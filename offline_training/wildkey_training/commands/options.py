@@ -37,7 +37,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RecipeName = Annotated[str, typer.Option("--recipe", help="default, fast (fungi), best, paper or a TOML file.")]
 Backbones = Annotated[
     list[str] | None,
-    typer.Option("--backbone", metavar="ID@SIZE", help="Replaces the recipe's. May be repeated."),
+    typer.Option("--backbone", metavar="ID@SIZE", help="A network to use in place of the recipe's. May be repeated."),
 ]
 Thumbnails = Annotated[bool, typer.Option("--thumbnails", help="Keep small copies of the photos as evidence.")]
 CopyTo = Annotated[Path | None, typer.Option("--out", "-o", help="Write a new bundle, and leave this one as it is.")]
