@@ -53,6 +53,6 @@ def test_the_starters_on_real_photos():
         assert "Amanita muscaria" in answer["poison_warning"] and "demonstration" in answer["notice"]
         assert starters.fungus((SHARED / "plants-open/photos/Acer negundo/1.jpg").read_bytes()).json()["unfamiliar"]
         plot = starters.plot(
-            (SHARED / "quadrats-real/CBN-can-A1-20230705.jpg").read_bytes(), params={"grids": 2}
+            (SHARED / "quadrats-real/CBN-can-A1-20230705.jpg").read_bytes(), params={"grids": 2, "threshold": 0}
         ).json()
         assert (plot["width"], plot["settings"]["tiles"]) == (3024, 4) and plot["species"] + plot["below_threshold"]

@@ -1,13 +1,14 @@
 """Boxes and points on the plants of a plot, as references."""
 
 import io
+import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from kit import PLANTS, draw_plot, encode, labelled_photos, save, save_classifier, wildkey
+from kit import PLANTS, ROOT, draw_plot, encode, labelled_photos, save, save_classifier, wildkey
 from wildkey import PlotSurveyor
 from wildkey.base.errors import InputError
 from wildkey.model.storage import open_bundle
@@ -118,3 +119,13 @@ def test_an_imported_classifier_learns_from_points(tmp_path):
     wildkey("import", "plantclef", "--from", save_classifier(tmp_path / "model"), "--out", bundle := tmp_path / "b")
     wildkey("add", bundle, table(tmp_path, "filename,species,x,y", f"plot.jpg,{PLANTS[4]},150,300"))
     assert (listed(bundle, 4, 1), listed(bundle, 0, 3)) == ({PLANTS[4], PLANTS[1]}, {PLANTS[0], PLANTS[3]})
+
+
+@pytest.mark.parametrize("name", ["plants", "imported"])
+def test_stored_bundles_with_marks_and_floors_answer_as_they_did(monkeypatch, name):
+    monkeypatch.setenv("WILDKEY_PRECISION", "fp32")
+    stored = ROOT / "tests/bundles/marks-1"
+    surveyor = PlotSurveyor(stored / name)
+    scores = {each.species: each.score for each in surveyor.survey(stored / "photo.jpg", threshold=0).species}
+    assert scores == pytest.approx(json.loads((stored / "answers.json").read_text())[name], abs=0.01)
+    assert [note.box.count(",") for note in surveyor.bundle.references.notes] == [3, 3]
