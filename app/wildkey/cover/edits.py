@@ -77,8 +77,10 @@ def _digest_of(bundle: Bundle, text: str) -> str:
     if Path(text).is_file():
         found = {photo.digest for photo in photos} & {file_sha256(Path(text))}
     else:
-        name = PureWindowsPath(text).name
-        found = {photo.digest for photo in photos if text.lower() == photo_id(photo.digest) or name == photo.name}
+        name = PureWindowsPath(text).name.casefold()
+        found = {
+            photo.digest for photo in photos if text.lower() == photo_id(photo.digest) or name == photo.name.casefold()
+        }
     if len(found) != 1:
         cause = "has several photos named" if found else "has no photo"
         raise InputError(f"The bundle {cause} {text!r}. `wildkey bundle list --photos` shows each one's id.")

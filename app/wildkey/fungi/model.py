@@ -12,14 +12,16 @@ from torch.nn.functional import normalize
 
 from wildkey.base.errors import InputError, TooLargeError
 from wildkey.base.ticket import Ticket
+from wildkey.engine.embedder import Reading
 from wildkey.engine.engine import Engine
 from wildkey.fungi import wording
 from wildkey.fungi.answer import FungiAnswer, Prediction, PriorReport, Verdict
 from wildkey.fungi.decision import Decider, Ranking
-from wildkey.fungi.evidence import ReferencePhotos
+from wildkey.fungi.evidence import Compared, ReferencePhotos
 from wildkey.fungi.options import FungiOptions
 from wildkey.fungi.strangers import NameFit, Strangers
 from wildkey.model.bundle import Bundle
+from wildkey.model.features import read_features
 from wildkey.model.heads.base import Scores
 from wildkey.model.loaded import LoadedModel
 from wildkey.model.parts import Views
@@ -98,6 +100,14 @@ class FungiModel(LoadedModel):
             names=NameFit.of(scores),
         )
 
+    def _more_features(
+        self, reading: Reading, regions: Sequence[Sequence[int]], so_far: Sequence[Tensor]
+    ) -> list[Tensor]:
+        """Each head's features so far, followed by those of any more regions that it is given."""
+        wanted = {at: (self._feature_sets[at], own) for at, own in enumerate(regions) if own}
+        more = dict(zip(wanted, read_features(reading, list(wanted.values())), strict=True))
+        return [torch.cat([own, more[at]], dim=1) if at in more else own for at, own in enumerate(so_far)]
+
     def _score(self, features: Sequence[Tensor]) -> Scores:
         return self.ensemble.score([own.flatten(0, 1)[None] for own in features])
 
@@ -120,15 +130,7 @@ class FungiModel(LoadedModel):
         verdict, shown = None if unfamiliar else decision.verdict, ranking.probabilities
         if unfamiliar:
             shown = shown * min(1, _MOST_FOR_UNFAMILIAR / shown[ranking.best])
-        predictions = [
-            Prediction(
-                **vars(self.taxa[label]),
-                probability=round(probability, 6),
-                reference_photos=self._references.counts[label],
-                evidence=self._references.evidence(compared, label, thumbnails=options.thumbnails),
-            )
-            for label, probability in zip(returned, shown[returned].tolist(), strict=True)
-        ]
+        predictions = self._predictions(returned, shown, compared, thumbnails=options.thumbnails)
         warning = self._poison_warning(
             verdict,
             [ranking.best, returned[0], from_photos.best],
@@ -156,6 +158,19 @@ class FungiModel(LoadedModel):
             notice=f"{self._scope}, and the specimen may be none of them. {wording.NO_BASIS_FOR_EATING}",
             model=self.info,
         )
+
+    def _predictions(
+        self, labels: list[int], probabilities: NDArray[np.float64], compared: Compared, *, thumbnails: bool
+    ) -> list[Prediction]:
+        return [
+            Prediction(
+                **vars(self.taxa[label]),
+                probability=round(probability, 6),
+                reference_photos=self._references.counts[label],
+                evidence=self._references.evidence(compared, label, thumbnails=thumbnails),
+            )
+            for label, probability in zip(labels, probabilities[labels].tolist(), strict=True)
+        ]
 
     def _with_prior(
         self, from_photos: Ranking, sight: _Sight, options: FungiOptions, allowed: NDArray[np.bool_]

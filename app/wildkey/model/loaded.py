@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -69,14 +68,6 @@ class LoadedModel:
     def _features(self, reading: Reading, regions: Sequence[Sequence[int]]) -> list[Tensor]:
         """Each head's features [photos, regions, dimensions], of the regions that it is given by position."""
         return read_features(reading, list(zip(self._feature_sets, regions, strict=True)))
-
-    def _more_features(
-        self, reading: Reading, regions: Sequence[Sequence[int]], so_far: Sequence[Tensor]
-    ) -> list[Tensor]:
-        """Each head's features so far, followed by those of any more regions that it is given."""
-        wanted = {at: (self._feature_sets[at], own) for at, own in enumerate(regions) if own}
-        more = dict(zip(wanted, read_features(reading, list(wanted.values())), strict=True))
-        return [torch.cat([own, more[at]], dim=1) if at in more else own for at, own in enumerate(so_far)]
 
     def _preview(self, photo: Photo, ticket: Ticket) -> str:
         with self.engine.decoding_pixels.claim(photo.decoding_pixels(1), ticket):
