@@ -14,20 +14,19 @@ _OUTERMOST = 0.75  # in tiles from the edge: the centres of the outermost lie at
 
 
 @dataclass(frozen=True)
-class SpeciesChange:
+class ListChange:
     species: PlotSpecies  # as the later visit has it, or else the earlier one
     verdict: Verdict  # `uncertain`: only one visit lists it, but reframing could explain that
-    score_before: float  # 0 where the visit has it neither listed nor as a runner-up
-    score_after: float
 
 
-def compare_visits(before: PlotAnswer, after: PlotAnswer) -> list[SpeciesChange]:
+def compare_visits(before: PlotAnswer, after: PlotAnswer) -> list[ListChange]:
     """Every species that either visit lists, those of the later one first. Both must come from one model."""
     listed_before, listed_after = ({species.key: species for species in each.species} for each in (before, after))
     scores_before, scores_after = _scores(before), _scores(after)
     needed = before.settings.margin + after.settings.margin
     changes = []
-    for key, species in (listed_after | listed_before | listed_after).items():
+    only_before = {key: species for key, species in listed_before.items() if key not in listed_after}
+    for key, species in (listed_after | only_before).items():
         earlier, later = scores_before.get(key, 0.0), scores_after.get(key, 0.0)
         rise = log_odds(later) - log_odds(earlier)
         verdict: Verdict = "uncertain"
@@ -37,7 +36,7 @@ def compare_visits(before: PlotAnswer, after: PlotAnswer) -> list[SpeciesChange]
             verdict = "gained"
         elif key in listed_before and -rise > needed and not _hangs_on_the_edge(species, before):
             verdict = "lost"
-        changes.append(SpeciesChange(species, verdict, earlier, later))
+        changes.append(ListChange(species, verdict))
     return changes
 
 

@@ -7,7 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from wildkey.base.errors import InputError, PhotoError
+from wildkey.cover.answer import kind_of
 from wildkey.photos.table_paths import PhotoFinder
+from wildkey.records.details import cells_by_term
 from wildkey.records.jobs import Job, Jobs
 from wildkey.records.record import PlotRecord, read_run
 from wildkey.tables import AS_IT_IS, Row, TableOptions
@@ -80,6 +82,8 @@ class LabelledPlots:
         """A species may have several rows, one for each layer. Their shares add up."""
         truth: dict[int, float | None] = {}
         for row in rows:
+            if row["cover_source"] == "model" and kind_of(row.species) == "group":  # such as a cover model's moss
+                continue
             if names_a_species(row) and is_present(row) and (share := _area_share(row)) != 0:
                 label = self._label(taxon_of(row))
                 shares = [part for part in (truth.get(label), share) if part is not None]
@@ -107,7 +111,7 @@ class LabelledPlots:
                 continue
             corners = record.answer.corners if record.answer else None
             job = Job(record.model_copy(update={"answer": None, "errors": []}), [path], corners)
-            transect = next((cell for name, cell in record.columns.items() if name.lower() == "transect"), "")
+            transect = cells_by_term(record.columns).get("transect", "").casefold()
             truth: dict[int, float | None] = dict.fromkeys(map(self._label, record.checked))
             self.plots.append(LabelledPlot(job, record.plot_id, transect or record.plot_id, truth))
 
