@@ -51,6 +51,14 @@ def test_only_a_score_that_moves_far_is_a_real_change():
     assert comparison(listed("A", THEN, {GRASS: 0.51}), listed("A", NOW, {GRASS: 0.49})).changed is False
 
 
+def test_a_near_miss_is_a_gain_unless_a_person_checked_a_list():
+    before, after = listed("A", THEN, {DAISY: 0.9}), listed("A", NOW, {DAISY: 0.9, CLOVER: 0.49})
+    after.answer.below_threshold[0].boxes = []  # not at the plot's edge
+    assert verdicts(before, after) == {CLOVER: "gained"}
+    after.checked = after.answer.species
+    assert verdicts(before, after) == {}
+
+
 def test_each_visit_is_compared_with_the_next_whatever_the_order_of_records():
     records = [listed(plot, f"{year}-06-01", {DAISY: 0.9}) for plot in ("A10", "A2") for year in (2024, 2025, 2026)]
     records[4].plot_id = "a2 "

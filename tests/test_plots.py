@@ -176,6 +176,11 @@ def test_a_change_is_real_only_beyond_what_reframing_explains(visit):
     assert verdicts == {"a": "kept", "b": "lost", "c": "gained", "d": "uncertain"}
 
 
+def test_a_species_that_comes_from_nothing_and_only_just_misses_the_list_is_gained(visit):
+    changes = compare_visits(visit(0.9, 0, 0.05, 0), visit(0.9, 0.2, 0.2, 0.1))
+    assert {each.species.species: each.verdict for each in changes} == {"a": "kept", "b": "gained"}
+
+
 def test_a_faint_plant_on_the_edge_may_have_been_cut_off(visit):
     changes = compare_visits(visit(0.9, 0.3, box=(500, 250, 600, 350)), visit())
     assert [each.verdict for each in changes] == ["lost", "uncertain"]

@@ -11,6 +11,7 @@ from wildkey.taxonomy.taxa import TaxonKey
 Verdict = Literal["gained", "lost", "uncertain", "kept"]
 
 _OUTERMOST = 0.75  # in tiles from the edge: the centres of the outermost lie at a half, and those of the next at 1
+_NEAR_MISS_MARGINS = 1.5  # times the usual move, for a species that neither visit lists
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,10 @@ class ListChange:
 
 
 def compare_visits(before: PlotAnswer, after: PlotAnswer) -> list[ListChange]:
-    """Every species that either visit lists, those of the later one first. Both must come from one model."""
+    """Every species that either visit lists, those of the later one first. Both must come from one model.
+
+    After them come any that only just missed one list, and were nowhere near the other.
+    """
     listed_before, listed_after = ({species.key: species for species in each.species} for each in (before, after))
     scores_before, scores_after = _scores(before), _scores(after)
     needed = before.settings.margin + after.settings.margin
@@ -37,7 +41,22 @@ def compare_visits(before: PlotAnswer, after: PlotAnswer) -> list[ListChange]:
         elif key in listed_before and -rise > needed and not _hangs_on_the_edge(species, before):
             verdict = "lost"
         changes.append(ListChange(species, verdict))
+    changes += [ListChange(species, "gained") for species in _near_misses(after, before, _NEAR_MISS_MARGINS * needed)]
+    changes += [ListChange(species, "lost") for species in _near_misses(before, after, _NEAR_MISS_MARGINS * needed)]
     return changes
+
+
+def _near_misses(visit: PlotAnswer, other: PlotAnswer, needed: float) -> list[PlotSpecies]:
+    """The visit's borderline runners-up whose log odds lie more than `needed` above those at the `other` visit."""
+    scores, listed = _scores(other), {species.key for species in other.species}
+    return [
+        species
+        for species in visit.below_threshold
+        if species.borderline
+        and species.key not in listed
+        and log_odds(species.score) - log_odds(scores.get(species.key, 0.0)) > needed
+        and not _hangs_on_the_edge(species, visit)
+    ]
 
 
 def _hangs_on_the_edge(species: PlotSpecies, visit: PlotAnswer) -> bool:

@@ -85,7 +85,8 @@ class Tally:
             sentences.append(
                 "Between the model's lists, a gain or loss was called real where the species' score crossed the "
                 "threshold and its log odds moved by more than the two visits' margins together, which allow for "
-                "a slightly different framing. A borderline species best seen at the plot's edge never counted."
+                "a slightly different framing. A borderline species that neither list had needed half as much again. "
+                "One best seen at the plot's edge never counted."
             )
         if any(method.is_cover for method in self.answered):
             sentences.append(

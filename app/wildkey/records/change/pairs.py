@@ -7,7 +7,7 @@ from functools import cached_property
 from wildkey.cover.answer import CoverAnswer
 from wildkey.photos.regions import Region
 from wildkey.plots.answer import PlotAnswer
-from wildkey.plots.change import compare_visits
+from wildkey.plots.change import ListChange, compare_visits
 from wildkey.records.change.cover_rule import judge_cover
 from wildkey.records.change.methods import conflict
 from wildkey.records.change.pooling import PooledVisit
@@ -30,7 +30,7 @@ class VisitPair:
 
     def comparison(self) -> Comparison:
         refusal = self._refusal()
-        species = [] if refusal else [self._change(key) for key in self._keys()]
+        species = [] if refusal else [self._change(key) for key in self._keys()] + self._near_misses()
         species.sort(key=lambda each: (not each.is_real, _ORDER.index(each.change), each.species))
         return Comparison(
             before=self._before.summary,
@@ -117,6 +117,26 @@ class VisitPair:
             after=after,
         )
 
+    def _near_misses(self) -> list[SpeciesChange]:
+        """The model's gains and losses among species that neither list has. A person's list overrules them."""
+        visits = self._before, self._after
+        if any(visit.is_checked for visit in visits) or len(self._before.lists) != len(self._after.lists):
+            return []
+        return [
+            SpeciesChange(
+                species=each.species.species,
+                is_taxon=True,
+                change=each.verdict,
+                is_real=True,
+                reason="It only just missed one list, and its score moved by far more than reframing explains.",
+                cover_change=None,
+                before=self._before.sighting(key, with_cover_labels=False),
+                after=self._after.sighting(key, with_cover_labels=False),
+            )
+            for key, each in self._by_the_model.items()
+            if each.verdict in ("gained", "lost") and not any(visit.knows(key) for visit in visits)
+        ]
+
     def _judge_listing(self, key: TaxonKey, change: ChangeKind) -> tuple[bool, str]:
         """For a species that only one of the visits has."""
         having, lacking = (self._after, self._before) if change == "gained" else (self._before, self._after)
@@ -126,7 +146,7 @@ class VisitPair:
             return False, "The visit that lists it has more photos, and more photos show more species."
         if having.is_checked and lacking.is_checked:
             return True, "A person checked both lists."
-        if self._verdicts.get(key) == change:
+        if key in self._by_the_model and self._by_the_model[key].verdict == change:
             return True, "The model's score moved by more than reframing explains."
         if having.is_checked or lacking.is_checked or any(each.source == "person" for each in having.entries[key]):
             return False, "It rests on a person's word for only one visit, which the model doesn't confirm. Check both."
@@ -139,12 +159,11 @@ class VisitPair:
         return bool(before and after) and not _obstacle(before, after, ignored="threshold")
 
     @cached_property
-    def _verdicts(self) -> dict[TaxonKey, str]:
-        """By the model's own lists."""
+    def _by_the_model(self) -> dict[TaxonKey, ListChange]:
         before, after = self._before.answer, self._after.answer
         if not (before and after and self._can_compare_scores):
             return {}
-        return {each.species.key: each.verdict for each in compare_visits(before, after)}
+        return {each.species.key: each for each in compare_visits(before, after)}
 
 
 def _obstacle(

@@ -54,6 +54,10 @@ class PooledVisit:
         }
         return self.answers[0].model_copy(update=parts)
 
+    def knows(self, key: TaxonKey) -> bool:
+        """Whether a list or a cover has the species."""
+        return key in self.entries or (self.answer is not None and any(key == each.key for each in self.answer.species))
+
     def is_in_list(self, key: TaxonKey) -> bool:
         return any(entry.in_list for entry in self.entries.get(key, ()))
 

@@ -150,8 +150,9 @@ function changeTable(name, rows, visits) {
 
 const signed = (points) => `${points < 0 ? "−" : "+"}${Math.abs(points).toFixed(1)} points`;
 
-function sighting({ listed, source, abundance }) {
-  if (!abundance) return el("td", {}, listed ? "Present" : "Not listed", el("small", {}, SOURCES[source]));
+function sighting({ listed, source, score, abundance }) {
+  const scored = source === "model" && score !== null ? `, score ${score.toFixed(2)}` : "";
+  if (!abundance) return el("td", {}, listed ? "Present" : "Not listed", el("small", {}, SOURCES[source] + scored));
   const { percent, low, high, code } = abundance;
   const range = low < high && el("small", {}, `${Number(low.toFixed(1))} to ${Number(high.toFixed(1))}%`);
   return el("td", {}, code ?? `${Number(percent.toFixed(1))}%`, range, el("small", {}, SOURCES[abundance.source]));
