@@ -15,7 +15,7 @@ from kit import wildkey
 from wildkey.cover.answer import CoverAnswer, CoverMap, CoverSettings, LabelCover, kind_of
 from wildkey.plots.decision import decide
 from wildkey.records.abundance import GivenAbundance, parse_abundance
-from wildkey.records.record import CoverRecord, PlotRecord, read_run
+from wildkey.records.record import CoverRecord, ListEdit, PlotRecord, read_run
 from wildkey.taxonomy.taxa import Taxon
 
 DAISY, GRASS, CLOVER = "Bellis perennis", "Poa annua", "Trifolium repens"
@@ -51,6 +51,12 @@ def listed(plot, date, scores, *, checked=None, given=None, version="v1", settin
             for name, text in (given or {}).items()
         ],
     )
+
+
+def edited(record, accepted=(), rejected=()):
+    choices = dict.fromkeys(accepted, True) | dict.fromkeys(rejected, False)
+    record.edits = [ListEdit(taxon=Taxon(species=name), is_present=is_in, by="Di") for name, is_in in choices.items()]
+    return record
 
 
 def measured(plot, date, covers, *, version="c1", **fields):

@@ -18,6 +18,7 @@ from record_kit import (
     GRASS,
     among_runs,  # noqa: F401
     archive,
+    edited,
     listed,
     measured,
     saved,
@@ -201,6 +202,26 @@ def test_juice_gets_whole_percentages_and_its_header_data_apart(mixed):
 def test_no_cell_breaks_a_line_for_juice():
     exported(saved(listed("A, north\nend", DAY, {DAISY: 0.9})), "juice")
     assert read_csv(Path("m.header.csv"))[0]["Plot"] == "A north end"
+
+
+def test_a_persons_edits_to_an_unchecked_list_count_in_every_export():
+    run = saved(
+        edited(listed("A", DAY, {DAISY: 0.9, GRASS: 0.9}, id="A"), accepted=[CLOVER], rejected=[DAISY]),
+        measured("A", DAY, COVERS, id="A"),
+        listed("B", DAY, {DAISY: 0.9}, id="B"),
+    )
+    for format in ("matrix", "matrix-cover", "matrix-frequency"):
+        wildkey("export", run, "--format", format, "--out", f"{format}.csv")
+        values, sources = (read_csv(Path(f"{format}{part}.csv"))[0] for part in ("", ".sources"))
+        assert (values[DAISY], sources[DAISY], sources[GRASS]) == ("0", "person", "model")
+    assert read_csv(Path("matrix.csv"))[0][CLOVER] == "1"
+    rows = csv.DictReader(io.StringIO(wildkey("export", run, "--format", "csv").out))
+    assert [row["species"] for row in rows if row["plot_id"] == "A"] == [GRASS, CLOVER, "moss"]
+    finds = {row["recordNumber"]: row for row in archive(run)[0]}
+    assert finds.keys() == {f"A:{GRASS}", f"A:{CLOVER}", f"B:{DAISY}"}
+    added = finds[f"A:{CLOVER}"]
+    assert (added["identifiedBy"], added["identificationVerificationStatus"]) == ("Di", "unverified")
+    assert f"Rejected by a person: {DAISY}" in wildkey("export", run, "--format", "table").out
 
 
 def test_the_archive_gives_quantities_for_species_only(mixed):

@@ -15,6 +15,7 @@ from record_kit import (
     DAISY,
     GRASS,
     among_runs,  # noqa: F401
+    edited,
     listed,
     measured,
     saved,
@@ -44,6 +45,14 @@ def test_the_report_says_when_only_the_lists_were_compared():
     assert "Compared only in part: 1 comparison." in report_change([before, after]).summary
 
 
+def test_an_edit_to_one_unchecked_list_is_shown_and_is_no_real_change():
+    before = listed("A", THEN, {DAISY: 0.95})
+    after = edited(listed("A", NOW, {DAISY: 0.95, GRASS: 0.95}), accepted=[CLOVER], rejected=[DAISY, GRASS])
+    assert verdicts(before, after) == {DAISY: "uncertain: lost", CLOVER: "uncertain: gained"}
+    changes = comparison(before, after).species
+    assert all(each.after.source == "person" and "a person's word" in each.reason for each in changes)
+
+
 def test_only_a_score_that_moves_far_is_a_real_change():
     before = listed("A", THEN, {DAISY: 0.95, GRASS: 0.51, "Zea mays": 0.9})
     after = listed("A", NOW, {CLOVER: 0.95, GRASS: 0.49, "Zea mays": 0.6})
@@ -55,6 +64,7 @@ def test_a_near_miss_is_a_gain_unless_a_person_checked_a_list():
     before, after = listed("A", THEN, {DAISY: 0.9}), listed("A", NOW, {DAISY: 0.9, CLOVER: 0.49})
     after.answer.below_threshold[0].boxes = []  # not at the plot's edge
     assert verdicts(before, after) == {CLOVER: "gained"}
+    assert verdicts(before, edited(after.model_copy(), rejected=[CLOVER])) == {}
     after.checked = after.answer.species
     assert verdicts(before, after) == {}
 

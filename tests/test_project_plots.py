@@ -81,14 +81,27 @@ def test_a_persons_work_on_an_unchecked_plot_is_exported_or_named_as_missing(pag
     page.drop({"run.jsonl": json.dumps(copy).encode()}, "plants")
     assert "Carex nigra" in exported(plot_id="V")
 
-    page.edit(record, species=[{"name": PLANTS[0], "choice": "rejected"}])
+    edits = [{"name": PLANTS[0], "choice": "rejected"}, {"name": "Poa alpina", "choice": "accepted"}]
+    record = served.api("Bo").edit(record, species=edits)
+    own = {"q": record["label"], "plot_id": "U"}
+    assert exported(**own).keys() == (edited := {PLANTS[3], "Carex nigra", "Poa alpina"})
+    assert page.export_warnings("plot", "csv", plot_id="U") == ""
+    (saved,) = json.loads(page.export("plot", "json", **own))
+    copy = saved | {"uid": None, "id": "edited", "plot_id": "W", "photo_hashes": []}
+    page.drop({"run.jsonl": json.dumps(copy).encode()}, "plants")
+    assert exported(plot_id="W").keys() == edited
+    assert json.loads(page.export("plot", "json", plot_id="W"))[0]["edits"] == saved["edits"]
+    assert [each["by"] for each in saved["edits"]] == ["Ann", "Bo", "Bo"]
+
+    page.edit(page.edit(record, checked=True), species=[{"name": "Poa alpina", "choice": "rejected"}])
+    assert exported(**own).keys() == edited
     (warning,) = page.get("/change", plot_id="U")["plots"][0]["warnings"]
     assert warning.endswith(f"marked as checked: {record['label']}.")
     assert warning == page.export_warnings("plot", "csv", plot_id="U")
     assert warning == warnings_of(page.request("GET", "/change/report", params={"plot_id": "U", "format": "csv"}))
     assert record["label"] not in served.server.log
     earlier = visit(page, plot_id="U", date="2027-06-01")["plot"]["earlier"]["species"]
-    assert [each["taxon"]["species"] for each in earlier] == [PLANTS[3], "Carex nigra"] and abundances(earlier)
+    assert {each["taxon"]["species"] for each in earlier} == edited and abundances(earlier)
 
 
 def test_long_warnings_fit_in_a_header():

@@ -151,11 +151,11 @@ def test_a_species_added_under_another_model_is_one_column(plants_bundle):
     wildkey("survey", "plots", "-b", plants_bundle, "--project", "p")
     project, added = Project(Path("p")), {"name": "BELLIS  perennis L.", "class_id": "7", "choice": "accepted"}
     decide(project, entries(project)[1], species=[added])
-    assert "edits to their lists" in wildkey("export", "p").err
-    decide(project, entries(project)[1], checked=True)
-    wildkey("export", "p", "--format", "matrix", "--out", "m.csv")
-    daisies = [[cell for name, cell in row.items() if "bellis" in name.lower()] for row in read_csv(Path("m.csv"))]
-    assert daisies == [["1"], ["1"]]
+    for checked in (False, True):
+        decide(project, entries(project)[1], checked=checked)
+        wildkey("export", "p", "--format", "matrix", "--out", "m.csv", "--replace")
+        daisies = [[cell for name, cell in row.items() if "bellis" in name.lower()] for row in read_csv(Path("m.csv"))]
+        assert daisies == [["1"], ["1"]]
     assert [row["checked_by"] for row in read_csv(Path("m.visits.csv"))] == ["", "Ann"]
 
 

@@ -65,11 +65,9 @@ class Gaps:
 
 
 def _has_unsettled_edits(entry: Entry) -> bool:
-    """On an unchecked plot, a species that was given a cover counts at once, if the plot has any answer."""
+    """On an unchecked plot they count at once, if it has any answer."""
+    if not entry.choices.checked and (entry.answer or entry.cover):
+        return False
     if not any(each.topic in ("species", "threshold", "corners") for each in entry.decisions):
         return False
-    listed = [each for each in entry.plot_list if each.is_listed]
-    written = {taxon.key for taxon in entry.taxa}
-    if not entry.choices.checked and (entry.answer or entry.cover):
-        written |= {each.taxon.key for each in listed if each.abundance}
-    return written != {each.taxon.key for each in listed}
+    return {taxon.key for taxon in entry.taxa} != {each.taxon.key for each in entry.plot_list if each.is_listed}

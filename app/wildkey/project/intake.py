@@ -135,9 +135,22 @@ class Intake:
             entry = entry_by_number(database, entry.number)
         if record.checked is not None:
             self._bring_in_check(database, entry, record, is_whole=is_whole and entry.exists)
+        if isinstance(record, PlotRecord) and is_whole and record.standing_edits:
+            self._bring_in_edits(database, entry, record)
         if isinstance(record, PlotRecord) and is_whole and (record.cover or record.abundances):
             self._bring_in_cover(database, entry_by_number(database, entry.number), record)
         refresh(database, entry.number)
+
+    def _bring_in_edits(self, database: Connection, entry: Entry, record: PlotRecord) -> None:
+        """The project's own work on the list stands."""
+        if any(each.topic in ("checked", "species") for each in entry.decisions):
+            return
+        changes: dict[str, Change] = {}
+        for edit in record.standing_edits.values():
+            change = changes.setdefault(who := edit.by or self.who, Change(database, who))
+            choice = SpeciesChoice(taxon=edit.taxon, is_present=edit.is_present)
+            change.decide(entry.number, "species", choice, subject_of(edit.taxon, entry.plot_answer, {}))
+        change.settle(entry.number)
 
     def _bring_in_cover(self, database: Connection, entry: Entry, record: PlotRecord) -> None:
         """The project's own points, and its own abundances, stand."""

@@ -2,9 +2,9 @@
 
 from wildkey.plots.answer import PlotAnswer
 from wildkey.project.entries import Entry
-from wildkey.project.plot_lists import position_of, under_threshold
+from wildkey.project.plot_lists import candidates_of, position_of, under_threshold
 from wildkey.records.abundance import GivenAbundance
-from wildkey.records.record import ObservationRecord, PlotRecord
+from wildkey.records.record import ListEdit, ObservationRecord, PlotRecord, unscored
 
 NamedRecord = ObservationRecord | PlotRecord  # a project keeps a plot's cover within its record
 
@@ -19,7 +19,7 @@ def plot_record_of(entry: Entry) -> PlotRecord:
     answer, threshold = stored and stored.answer, check.threshold if check else entry.choices.threshold
     if isinstance(answer, PlotAnswer) and threshold is not None:
         answer = under_threshold(answer, threshold)
-    listed = {"plot_id": entry.plot_id, "answer": answer, "checked": check and check.taxa}
+    listed = {"plot_id": entry.plot_id, "answer": answer, "checked": check and check.taxa, "edits": _edits(entry)}
     measured = {"abundances": _abundances(entry), "cover": entry.cover and entry.cover.answer}
     return PlotRecord.model_validate(_facts(entry) | listed | measured)
 
@@ -46,6 +46,21 @@ def _facts(entry: Entry) -> dict[str, object]:
         "checked_by": checking and (checking.who or None),
         "checked_at": checking and checking.at,
     }
+
+
+def _edits(entry: Entry) -> list[ListEdit]:
+    """Under the names on the list. They count at once, until a checked list takes their place."""
+    if entry.choices.checked or not entry.choices.species:
+        return []
+    candidates, by = candidates_of(entry.plot_answer), entry.deciders("species")
+    return [
+        ListEdit(
+            taxon=choice.taxon if (at := position_of(choice.taxon, candidates)) is None else unscored(candidates[at]),
+            is_present=choice.is_present,
+            by=by[subject] or None,
+        )
+        for subject, choice in entry.choices.species.items()
+    ]
 
 
 def _abundances(entry: Entry) -> list[GivenAbundance]:

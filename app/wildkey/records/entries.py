@@ -21,6 +21,7 @@ class Entry:
     is_present: bool = True
     in_list: bool = True  # False where only a cover model names it
     cover_by: str | None = None  # a person's name
+    accepted_by: str | None = None
 
     @property
     def is_plant(self) -> bool:
@@ -39,7 +40,7 @@ def entries_of(record: PlotRecord) -> list[Entry]:
     """A person's word goes before a model's. A cover model gives every label that it knows some small percentage, so
     a label is present only where its interval leaves out zero.
     """
-    present, entries = record.present or [], []
+    present, edits, entries = record.present, record.standing_edits, []
     given = _given(record.abundances, present)
     modelled = _modelled(record.cover) if record.cover else {}
     if given and record.checked is None:  # by giving a cover, a person has said that the species is there
@@ -47,10 +48,15 @@ def entries_of(record: PlotRecord) -> list[Entry]:
         present = present + [each.taxon for key, each in given.items() if key not in listed]
     for taxon in present:
         estimate = modelled.pop(name_key(taxon.species), None) if modelled else None
+        edit = edits.get(taxon.key)
         if own := given.get(taxon.key):
-            entries.append(Entry(taxon, "person", own.abundance, cover_by=own.by))
-        else:  # a listed species never has a cover of 0
-            entries.append(Entry(taxon, list_source(record), estimate[1] if estimate and estimate[1].percent else None))
+            entries.append(Entry(taxon, "person", own.abundance, cover_by=own.by, accepted_by=own.by))
+        else:
+            cover = estimate[1] if estimate and estimate[1].percent else None  # a listed species never has 0
+            source = "person" if edit else list_source(record)
+            entries.append(Entry(taxon, source, cover, accepted_by=edit.by if edit else None))
+    for name, _ in record.rejected:
+        modelled.pop(name_key(name), None)
     for taxon, estimated in modelled.values():
         if record.checked is None or kind_of(taxon.species) != "species":  # a list is about species alone
             entries.append(Entry(taxon, "model", estimated, is_present=estimated.low > 0, in_list=False))

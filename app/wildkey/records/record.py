@@ -19,7 +19,7 @@ from wildkey.fungi.answer import FungiAnswer, Prediction
 from wildkey.plots.answer import PlotAnswer
 from wildkey.records.abundance import GivenAbundance
 from wildkey.records.details import Details
-from wildkey.taxonomy.taxa import Taxa, Taxon
+from wildkey.taxonomy.taxa import Taxa, Taxon, TaxonKey
 
 # Published occurrence ids come from this value and from the facts given to `derive_uid`, so neither may change.
 _UID_NAMESPACE = UUID("6f1d3c52-8b0e-4f6a-9a77-2c5e41d0b9e3")
@@ -71,11 +71,18 @@ class ObservationRecord(_Record):
         return next((each for each in (self.answer.predictions if self.answer else []) if each.key == taxon.key), taxon)
 
 
+class ListEdit(BaseModel):
+    taxon: Taxon
+    is_present: bool = Field(description="True for a species that was accepted, and false for a rejected one.")
+    by: str | None = Field(None, description="The person's name.")
+
+
 class PlotRecord(_Record):
     kind: Literal["plot"] = "plot"
     plot_id: str
     answer: PlotAnswer | None = None
     checked: list[Taxon] | None = Field(None, description="The species list as a person checked it.")
+    edits: list[ListEdit] = Field(default_factory=list, description="A person's changes to a list that is unchecked.")
     abundances: list[GivenAbundance] = Field(default_factory=list, description="The covers that a person gave.")
     cover: CoverAnswer | None = Field(None, description="A cover model's answer for the same photo.")
 
@@ -96,17 +103,30 @@ class PlotRecord(_Record):
         return [_completed(taxon) for taxon in self.checked or []]
 
     @property
-    def present(self) -> list[Taxon] | None:
-        """The checked list or else the model's, with scores where there are any. None for a failed photo."""
+    def standing_edits(self) -> dict[TaxonKey, ListEdit]:
+        """A checked list replaces them."""
+        return {edit.taxon.key: edit for edit in self.edits} if self.checked is None else {}
+
+    @property
+    def rejected(self) -> list[TaxonKey]:
+        return [key for key, edit in self.standing_edits.items() if not edit.is_present]
+
+    @property
+    def present(self) -> list[Taxon]:
+        """The checked list, or else the model's with a person's edits. They have scores where there are any."""
         if self.checked is None:
-            return list(self.answer.species) if self.answer else None
+            listed, edits = self.answer.species if self.answer else [], self.standing_edits
+            kept: list[Taxon] = [
+                each for each in listed if (edit := edits.pop(each.key, None)) is None or edit.is_present
+            ]
+            return kept + [edit.taxon for edit in edits.values() if edit.is_present]
         scored = self.answer.candidates if self.answer else {}
         return list({taxon.key: scored.get(taxon.key, taxon) for taxon in self.checked_taxa}.values())
 
     @property
     def present_taxa(self) -> list[Taxon]:
         """`present`, without labels such as "bare soil"."""
-        return [taxon for taxon in self.present or [] if taxon.is_taxon]
+        return [taxon for taxon in self.present if taxon.is_taxon]
 
 
 class CoverRecord(_Record):

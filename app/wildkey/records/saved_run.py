@@ -35,18 +35,18 @@ class _Copy:
 
     position: int
     is_answered: bool
-    has_abundances: bool
+    has_persons_work: bool
     checked_names: frozenset[str] | None
 
     @classmethod
     def of(cls, record: Record, position: int) -> "_Copy":
         names = None if record.checked is None else frozenset(name_key(taxon.species) for taxon in record.checked_taxa)
-        has_abundances = isinstance(record, PlotRecord) and bool(record.abundances)
-        return cls(position, record.answer is not None, has_abundances, names)
+        has_persons_work = isinstance(record, PlotRecord) and bool(record.abundances or record.edits)
+        return cls(position, record.answer is not None, has_persons_work, names)
 
     @property
     def preference(self) -> tuple[bool, bool, bool, int]:
-        return self.checked_names is not None, self.has_abundances, self.is_answered, self.position
+        return self.checked_names is not None, self.has_persons_work, self.is_answered, self.position
 
 
 _Framed = tuple[object, ...]

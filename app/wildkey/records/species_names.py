@@ -27,7 +27,7 @@ class SeenTaxa:
         if not isinstance(record, ObservationRecord):
             plot = as_plot(record)
             labels = [label_taxon(each.label) for each in plot.cover.cover] if plot.cover else []
-            for taxon in [*labels, *(each.taxon for each in plot.abundances)]:
+            for taxon in [*labels, *(each.taxon for each in plot.abundances), *(each.taxon for each in plot.edits)]:
                 self.of_people.setdefault(taxon.key, taxon)
         if not isinstance(record, CoverRecord) and (answer := record.answer):
             seen = self.of_model.setdefault(answer.model.version, {})
@@ -64,6 +64,7 @@ class SpeciesNames:
         update = {
             "answer": record.answer and self._plot(record.answer),
             "checked": None if record.checked is None else checked,
+            "edits": [each.model_copy(update={"taxon": self._renamed(each.taxon)}) for each in record.edits],
             "abundances": [each.model_copy(update={"taxon": self._renamed(each.taxon)}) for each in record.abundances],
             "cover": record.cover and self._cover(record.cover),
         }

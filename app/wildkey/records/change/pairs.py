@@ -148,7 +148,8 @@ class VisitPair:
             return True, "A person checked both lists."
         if key in self._by_the_model and self._by_the_model[key].verdict == change:
             return True, "The model's score moved by more than reframing explains."
-        if having.is_checked or lacking.is_checked or any(each.source == "person" for each in having.entries[key]):
+        is_edited = key in lacking.rejected or any(each.source == "person" for each in having.entries[key])
+        if having.is_checked or lacking.is_checked or is_edited:
             return False, "It rests on a person's word for only one visit, which the model doesn't confirm. Check both."
         return False, "Reframing can move a score this far."
 

@@ -23,6 +23,7 @@ class PooledVisit:
         self.is_checked = bool(self.lists) and all(record.checked is not None for record in self.lists)
         self.answers: list[PlotAnswer] = [record.answer for record in records if record.answer]
         self.covers: list[CoverAnswer] = [record.cover for record in records if record.cover]
+        self.rejected = {key for record in records for key in record.rejected}
         self.entries: dict[TaxonKey, list[Entry]] = defaultdict(list)
         for entry in (entry for record in records for entry in entries_of(record)):
             self.entries[key_of[entry.taxon.key]].append(entry)
@@ -55,8 +56,9 @@ class PooledVisit:
         return self.answers[0].model_copy(update=parts)
 
     def knows(self, key: TaxonKey) -> bool:
-        """Whether a list or a cover has the species."""
-        return key in self.entries or (self.answer is not None and any(key == each.key for each in self.answer.species))
+        """Whether a list or a cover has the species, or a person rejected it."""
+        listed = self.answer.species if self.answer else []
+        return key in self.entries or key in self.rejected or any(key == each.key for each in listed)
 
     def is_in_list(self, key: TaxonKey) -> bool:
         return any(entry.in_list for entry in self.entries.get(key, ()))
@@ -64,7 +66,8 @@ class PooledVisit:
     def sighting(self, key: TaxonKey, *, with_cover_labels: bool) -> Sighting:
         """Without `with_cover_labels`, what only a cover model found doesn't count."""
         entries = [entry for entry in self.entries.get(key, ()) if entry.in_list or with_cover_labels]
-        is_persons = any(entry.source == "person" for entry in entries) if entries else self.is_checked
+        is_left_out_by_a_person = self.is_checked or key in self.rejected
+        is_persons = any(entry.source == "person" for entry in entries) if entries else is_left_out_by_a_person
         return Sighting(
             listed=any(entry.is_present for entry in entries),
             source="person" if is_persons else "model",

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pydantic import JsonValue
 
 from wildkey.base.console import counted, some_of
+from wildkey.records.abundance import Source
 from wildkey.records.entries import Entry, entries_of, shared_keys
 from wildkey.records.exports.spreadsheet import Cells, record_cells
 from wildkey.records.record import PlotRecord, unscored, with_distinct_ids
@@ -28,6 +29,11 @@ class Releve:
     scores: dict[TaxonKey, float] | None
     has_list: bool
     has_failed: bool
+
+    @property
+    def rejections(self) -> dict[TaxonKey, Source]:
+        """Who left these species out of a list that is otherwise the model's."""
+        return dict.fromkeys(self.record.rejected, "person")
 
 
 class Community:

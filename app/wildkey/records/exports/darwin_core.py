@@ -198,7 +198,7 @@ def _surveyed(record: PlotRecord) -> Iterator[Cells]:
         cells = _identification(answer.model if answer else None, properties, record)
         if entry.in_list and not isinstance(taxon, PlotSpecies):
             cells |= {
-                "identifiedBy": record.checked_by or entry.cover_by,
+                "identifiedBy": record.checked_by or entry.accepted_by,
                 "identificationRemarks": "Missed by the model and added by a person.",
             }
         yield cells | _name(taxon) | _quantity(cover) | ids | {"kingdom": kingdom_of(taxon, "Plantae")}

@@ -10,6 +10,7 @@ from pathlib import Path
 from wildkey.base.errors import InputError
 from wildkey.cover.answer import kind_of
 from wildkey.plots.decision import RUNNER_UP_SCORE
+from wildkey.records.abundance import Source
 from wildkey.records.details import cells_by_term
 from wildkey.records.entries import list_source
 from wildkey.records.exports.community import Community, Releve
@@ -98,11 +99,12 @@ def _presences(releves: list[Releve]) -> dict[str, Iterable[_Row]]:
         "scores": (
             _Row(each.record.id, each.scores or {}, _NO_VALUE if each.scores is None else 0) for each in releves
         ),
-        "sources": (
-            _Row(each.record.id, {key: entry.source for key, entry in each.plants.items()}, list_source(each.record))
-            for each in releves
-        ),
+        "sources": (_Row(each.record.id, _listers(each), list_source(each.record)) for each in releves),
     }
+
+
+def _listers(releve: Releve) -> dict[TaxonKey, Source]:
+    return releve.rejections | {key: entry.source for key, entry in releve.plants.items()}
 
 
 def _covers(community: Community) -> dict[str, Iterable[_Row]]:
@@ -120,8 +122,8 @@ def _covers(community: Community) -> dict[str, Iterable[_Row]]:
     def rows(field: str) -> Iterable[_Row]:
         for releve in community.releves:
             values = {key: getattr(entry.abundance, field, _NO_VALUE) for key, entry in releve.plants.items()}
-            unlisted = list_source(releve.record) if field == "source" else 0
-            yield _Row(releve.record.id, unmeasured | values, unlisted if releve.has_list else _NO_VALUE)
+            unlisted, rejected = (list_source(releve.record), releve.rejections) if field == "source" else (0, {})
+            yield _Row(releve.record.id, unmeasured | rejected | values, unlisted if releve.has_list else _NO_VALUE)
 
     return {"matrix": rows("percent"), "low": rows("low"), "high": rows("high"), "sources": rows("source")}
 
@@ -143,11 +145,12 @@ def _frequencies(releves: list[Releve]) -> dict[str, Iterable[_Row]]:
         counts = Counter(key for photo in photos for key, entry in photo.plants.items() if entry.is_present)
         shares.append(_Row(name, {key: round(count / len(photos), 4) for key, count in counts.items()}, 0))
         checked = sum(photo.record.checked is not None for photo in photos)
-        by_people = Counter(dict.fromkeys(counts, checked))
+        by_people: dict[TaxonKey, int] = {}
         for photo in photos:
             photo.cells["matrix_row"] = name
-            for key in photo.plants.keys() & counts.keys():
-                by_people[key] += (photo.plants[key].source == "person") - (photo.record.checked is not None)
+            for key, source in _listers(photo).items():
+                by_people[key] = by_people.get(key, checked) + (source == "person") - (photo.record.checked is not None)
         who = {0: "model", len(photos): "person"}
-        sources.append(_Row(name, {key: who.get(by_people[key], "both") for key in counts}, who.get(checked, "both")))
+        listers = {key: who.get(count, "both") for key, count in by_people.items()}
+        sources.append(_Row(name, listers, who.get(checked, "both")))
     return {"matrix": shares, "sources": sources}

@@ -147,7 +147,7 @@ def open_text(files: OutputFiles, path: Path | None, format: str) -> Iterator[Te
 def _reporting_other_labels(records: Iterable[Record]) -> Iterator[Record]:
     labels: set[str] = set()
     for record in records:
-        named = [record.named] if isinstance(record, ObservationRecord) else as_plot(record).present or []
+        named = [record.named] if isinstance(record, ObservationRecord) else as_plot(record).present
         labels.update(taxon.species for taxon in named if taxon and not taxon.is_taxon)
         yield record
     if labels:

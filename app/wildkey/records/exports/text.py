@@ -55,6 +55,10 @@ def _parts(record: Record) -> Iterable[str | Table]:
         yield from _plot(answer) if isinstance(answer, PlotAnswer) else [_cover(answer)]
     if record.checked is not None:
         yield f"Checked by a person: {', '.join(taxon.species for taxon in record.checked_taxa) or 'no species'}"
+    for word, is_present in (("Accepted", True), ("Rejected", False)):
+        edits = plot.standing_edits.values() if plot else ()
+        if names := [edit.taxon.species for edit in edits if edit.is_present == is_present]:
+            yield f"{word} by a person: {', '.join(names)}"
     if plot and plot.abundances:
         yield f"Cover by a person: {', '.join(f'{each.taxon.species} {each.abundance}' for each in plot.abundances)}"
 
