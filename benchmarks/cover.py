@@ -3,10 +3,7 @@
 import argparse
 import csv
 import io
-import os
 import random
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -66,7 +63,7 @@ class PlainPipeline:
 
 
 def time_rows(scratch: Path) -> Iterator[tuple[str, float]]:
-    (path := scratch / "plot.jpg").write_bytes(jpeg := generated_photo(9, aspect=1))
+    jpeg = generated_photo(9, aspect=1)
     chance, blank = random.Random(0), blank_bundle(load_recipe("cover", "default"))
     points = [LabelledPoint(chance.randrange(3000), chance.randrange(3000), chance.choice(LABELS)) for _ in range(5000)]
     with Engine(Settings.read()) as engine:
@@ -82,11 +79,6 @@ def time_rows(scratch: Path) -> Iterator[tuple[str, float]]:
         cover_answer(refitted, grid, points[:100])
 
     yield "Fitting 5,000 points again, and repainting the map", seconds(refit, 3)
-    command = [Path(sys.executable).with_name("wildkey"), "cover", path, "--bundle", scratch / "bundle"]
-    variables = os.environ | {"WILDKEY_CACHE_DIR": str(scratch / "cache")}
-    run = partial(subprocess.run, command, env=variables, check=True, capture_output=True)
-    yield "`wildkey cover`, with its start", seconds(run)
-    yield "The same again, from the cache", seconds(run)
     (plain := PlainPipeline()).fit(plain.tokens(jpeg, 2))
     yield "Plain pipeline, running, the same 36 tiles", seconds(lambda: plain.cover(jpeg, 6), 2)
     yield "Plain pipeline, running, 169 tiles at full size", seconds(lambda: plain.cover(jpeg, None))

@@ -1,8 +1,6 @@
 """Times Wildkey beside its peers, through HTTP, the command line and Python: python -m benchmarks.speed"""
 
 import argparse
-import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -28,7 +26,7 @@ from benchmarks.common import (
     seconds,
 )
 from benchmarks.peers import Peer
-from benchmarks.stand_ins import FUNGI_RECIPES, WILDKEY, make_bundle, random_backbones
+from benchmarks.stand_ins import FUNGI_RECIPES, WILDKEY, make_bundle, random_backbones, uncached
 from tests.kit import Server
 from wildkey import FungiIdentifier, PlotSurveyor, configure_process
 from wildkey.base.settings import Settings
@@ -86,15 +84,11 @@ def time_peer(folder: Path, competent: bool, cases: list[list[bytes]], repeats: 
 
 
 def time_command(folder: Path, is_fungi: bool, photos: list[bytes]) -> float:
-    """No embedding is cached. The checks that only a machine's first command makes have passed in training."""
-    with tempfile.TemporaryDirectory() as scratch:
-        if (passed := Settings().cache_dir / "passed-checks").is_dir():
-            shutil.copytree(passed, Path(scratch, ".cache", passed.name))
+    with tempfile.TemporaryDirectory() as scratch, uncached() as environment:
         for number, photo in enumerate(photos):
             Path(scratch, f"{number}.jpg").write_bytes(photo)
         command = [*WILDKEY, *(["identify", "--together"] if is_fungi else ["survey"]), scratch, "--bundle", folder]
-        uncached = os.environ | {"WILDKEY_CACHE_DIR": f"{scratch}/.cache"}
-        return seconds(lambda: subprocess.run(command, env=uncached, check=True, capture_output=True))
+        return seconds(lambda: subprocess.run(command, env=environment, check=True, capture_output=True))
 
 
 def serving(folder: Path) -> Server:

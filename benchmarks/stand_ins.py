@@ -1,6 +1,11 @@
 """Bundles to time: each kind of work's recipe, trained on a few generated photos."""
 
+import os
+import shutil
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.common import generated_folder, generated_photo, train
@@ -18,6 +23,15 @@ from wildkey_training.examples import Examples
 
 FUNGI_RECIPES = ("default", "fast", "paper")
 WILDKEY = (sys.executable, "-c", "from wildkey.cli.main import main; main()")  # it needn't be installed
+
+
+@contextmanager
+def uncached() -> Iterator[dict[str, str]]:
+    """A command's environment with no cached embedding. The checks that a machine makes only once stay passed."""
+    with tempfile.TemporaryDirectory() as cache:
+        if (passed := Settings().cache_dir / "passed-checks").is_dir():
+            shutil.copytree(passed, Path(cache, passed.name))
+        yield os.environ | {"WILDKEY_CACHE_DIR": cache}
 
 
 def random_backbones(work: str, scratch: Path, *, tiny: bool) -> list[str]:
