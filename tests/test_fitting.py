@@ -94,6 +94,26 @@ def test_whitening_finds_species_that_lighting_and_pose_hide():
     assert whitened > 0.8 and plain < 0.3
 
 
+def test_a_varied_species_with_many_photos_takes_fewer_answers_from_the_others():
+    def photos(labels, seed):
+        noise = torch.randn(len(labels), 48, generator=seeded(seed))
+        return normalize(CENTRES[labels] + torch.where(labels < 10, 6.0, 2.0)[:, None] * noise, dim=1)
+
+    heads, others = (Prototypes(), Prototypes(usual_length_from=15)), torch.arange(10, 40).repeat(50)
+    data = fit_data([30] * 40, features=photos(torch.arange(40).repeat_interleave(30), 1))
+    before, after = ((scores_of(head, data, photos(others, 2)).argmax(dim=1) < 10).sum() for head in heads)
+    assert after < 0.8 * before
+    few = fit_data([4] * 40)
+    assert torch.equal(*(scores_of(head, few, photos(others, 2)) for head in heads))
+
+
+def test_shrinkage_for_few_is_shared_among_the_photos_beyond_each_species_first():
+    data, queries = fit_data([3] * 40), photos_of(torch.arange(40), 2)
+    heads = Prototypes(shrinkage=1, shrinkage_for_few=160), Prototypes(shrinkage=3), Prototypes(shrinkage=1)
+    shared, same, less = (scores_of(head, data, queries) for head in heads)
+    assert torch.allclose(shared, same) and not torch.allclose(shared, less)
+
+
 def test_a_species_with_one_photo_borrows_from_its_genus():
     def photos(labels, seed):  # each species is its genus's centre and a little of its own
         own = torch.randn(40, 48, generator=seeded(9))[labels]

@@ -17,6 +17,7 @@ from wildkey.model.heads.whitening import WhitenedHead, class_means, whiten
 from wildkey.model.parts import Share
 
 _SAME_VARIANCE_DECIMALS = 6
+_TOO_FEW_FOR_LENGTH = 4  # observations; a short prototype then says that they disagree, which is worth keeping
 
 
 class Prototypes(WhitenedHead):
@@ -28,6 +29,8 @@ class Prototypes(WhitenedHead):
     genus_share: float = Field(0.35, ge=0, lt=1)  # of that variance is shared by a genus
     spectrum_share: Share = 0.5  # of that variance lies along the prototypes' principal axes; the rest is even
     lift_for_rare: NonNegativeFloat = 0.015  # or species with many photos would get more than their share of answers
+    # From 5 observations of a species to this many, its prototype comes to have the usual length. None leaves it.
+    usual_length_from: int | None = Field(None, gt=_TOO_FEW_FOR_LENGTH)
     usual_scale: PositiveFloat = 41.0
     species_for_usual_scale: PositiveInt = 120  # with fewer species, the usual scale is lower,
     usual_scale_power: NonNegativeFloat = 0.2  # by this power of their number
@@ -46,6 +49,9 @@ class Prototypes(WhitenedHead):
         centre, once = means.mean(dim=0), self.fit_whitening(data, means)
         whitening = once @ once.T  # applied twice, it suppresses pose and framing more strongly
         prototypes, observations = _prototypes(data, centre, whitening)
+        if self.usual_length_from:
+            share = (observations - _TOO_FEW_FOR_LENGTH) / (self.usual_length_from - _TOO_FEW_FOR_LENGTH)
+            prototypes = prototypes * _to_usual_length(prototypes, observations) ** share.clamp(0, 1)
         spectrum, axes = torch.linalg.eigh(prototypes.T @ prototypes)
         spectrum = spectrum.clamp(min=1e-12)
         between = self.species_variance * (self.spectrum_share * spectrum / spectrum.mean() + 1 - self.spectrum_share)
@@ -89,6 +95,16 @@ def _prototypes(data: FitData, centre: Tensor, whitening: Tensor) -> tuple[Tenso
         total.index_add_(0, own_classes, normalize(group_sums(features - centre, rows, len(sizes)) @ whitening, dim=1))
         counts += own_classes.bincount(minlength=data.class_count)[:, None]
     return total / counts * len(centre) ** 0.5, counts
+
+
+def _to_usual_length(prototypes: Tensor, observations: Tensor) -> Tensor:
+    """Factors [classes, 1] that make each as long as is usual for its number of observations.
+
+    A species whose photos differ much has a short prototype, which lies near every photo and takes others' answers.
+    """
+    squares, pairs = prototypes.square().mean(dim=1, keepdim=True), observations * (observations - 1)
+    usual_cosine = ((squares * observations**2 - observations).sum() / pairs.sum().clamp(min=1)).clamp(min=0)
+    return ((usual_cosine + (1 - usual_cosine) / observations) / squares.clamp(min=1e-6)).sqrt()
 
 
 def _gaussians(centre: Tensor, whitening: Tensor, mean: Tensor, variance: Tensor, lift: Tensor) -> Weights:

@@ -1,7 +1,7 @@
 """Whitening by the scatter within a species, so that what varies within one counts for less."""
 
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -11,6 +11,7 @@ from wildkey.model.heads.base import PlainHead, Weights
 
 class WhitenedHead(PlainHead):
     shrinkage: PositiveFloat  # added to the scatter's diagonal, as a multiple of its mean
+    shrinkage_for_few: NonNegativeFloat = 0.0  # is added to that, divided by the photos beyond each species' first
     photo_scatter_weight: PositiveFloat  # of the scatter between photos, beside that between one photo's views
     most_photos_weighed: PositiveInt = 8  # of each species, so that common ones don't decide the scatter
 
@@ -22,7 +23,8 @@ class WhitenedHead(PlainHead):
         for features, classes, _ in data.parts():
             residuals = (features - means[classes]) * weights[classes, None].sqrt()
             scatter.addmm_(residuals.T, residuals, alpha=share)
-        scatter.diagonal().add_(self.shrinkage * float(scatter.diagonal().mean()) + 1e-9)
+        shrinkage = self.shrinkage + self.shrinkage_for_few / max(1, len(data.photos) - data.class_count)
+        scatter.diagonal().add_(shrinkage * float(scatter.diagonal().mean()) + 1e-9)
         identity = torch.eye(len(scatter))
         return torch.linalg.solve_triangular(torch.linalg.cholesky(scatter), identity, upper=False).T
 
