@@ -5,7 +5,6 @@ python -m benchmarks.interfaces [--work embeddings|cover|points|names]
 
 import argparse
 import random
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -13,20 +12,13 @@ from pathlib import Path
 from string import ascii_lowercase
 
 from benchmarks.common import SMALL, generated_folder, print_hardware, print_table, seconds
-from benchmarks.stand_ins import WILDKEY, make_bundle, uncached
+from benchmarks.stand_ins import command_seconds, make_bundle
 from tests.kit import Server, write_csv
 from wildkey import CoverEstimator, FungiIdentifier, configure_process
 from wildkey.base.settings import Settings
 
 LABELS = ["soil", "grass", "moss"]
 Rows = Iterator[list[object]]
-
-
-def command_seconds(scratch: Path, *arguments: object) -> float:
-    """In a folder of its own, with nothing cached."""
-    with uncached() as environment, tempfile.TemporaryDirectory(dir=scratch) as folder:
-        command = [*WILDKEY, *map(str, arguments)]
-        return seconds(lambda: subprocess.run(command, env=environment, cwd=folder, check=True, capture_output=True))
 
 
 def photos(scratch: Path, count: int, megapixels: int) -> tuple[Path, list[Path]]:
@@ -49,7 +41,7 @@ def embeddings(scratch: Path) -> Rows:
             yield [
                 f"Embeddings for {count} photos of 2 MP",
                 *(seconds(partial(work, paths)) for work in (post, model.embed)),
-                command_seconds(scratch, "embed", folder, "--bundle", bundle, "--out", "vectors.parquet"),
+                command_seconds("embed", folder, "--bundle", bundle, "--out", scratch / f"{count}.parquet"),
             ]
 
 
@@ -66,7 +58,7 @@ def cover(scratch: Path) -> Rows:
             yield [
                 f"Cover for {count} x {megapixels} MP",
                 *(seconds(partial(list, map(work, paths))) for work in (post, model.estimate)),
-                command_seconds(scratch, "cover", folder, "--bundle", bundle),
+                command_seconds("cover", folder, "--bundle", bundle),
             ]
 
 
@@ -78,7 +70,7 @@ def points(scratch: Path) -> Rows:
             for path in photos(scratch, count, 9)[1] * 100
         ]
         table = write_csv(scratch / "points.csv", [row | {"kind": "random"} for row in rows])
-        spent = command_seconds(scratch, "train", "cover", table, "--out", "bundle")
+        spent = command_seconds("train", "cover", table, "--out", scratch / f"points-{count}")
         yield [f"Training cover from 100 points on each of {count} photos of 9 MP", "", "", spent]
 
 
@@ -88,7 +80,7 @@ def names(scratch: Path) -> Rows:
     for count in (30, 300):
         rows = [{"species": "Russula " + "".join(chance.choices(ascii_lowercase, k=9))} for _ in range(count)]
         table = write_csv(scratch / "checklist.csv", rows)
-        spent = command_seconds(scratch, "train", "fungi", "--checklist", table, "--out", "bundle")
+        spent = command_seconds("train", "fungi", "--checklist", table, "--out", scratch / f"names-{count}")
         yield [f"Training fungi from {count} names", "", "", spent]
 
 

@@ -1,7 +1,6 @@
 """Times Wildkey beside its peers, through HTTP, the command line and Python: python -m benchmarks.speed"""
 
 import argparse
-import subprocess
 import sys
 import tempfile
 import time
@@ -26,7 +25,7 @@ from benchmarks.common import (
     seconds,
 )
 from benchmarks.peers import Peer
-from benchmarks.stand_ins import FUNGI_RECIPES, WILDKEY, make_bundle, random_backbones, uncached
+from benchmarks.stand_ins import FUNGI_RECIPES, WILDKEY, command_seconds, make_bundle, random_backbones
 from tests.kit import Server
 from wildkey import FungiIdentifier, PlotSurveyor, configure_process
 from wildkey.base.settings import Settings
@@ -84,11 +83,10 @@ def time_peer(folder: Path, competent: bool, cases: list[list[bytes]], repeats: 
 
 
 def time_command(folder: Path, is_fungi: bool, photos: list[bytes]) -> float:
-    with tempfile.TemporaryDirectory() as scratch, uncached() as environment:
+    with tempfile.TemporaryDirectory() as scratch:
         for number, photo in enumerate(photos):
             Path(scratch, f"{number}.jpg").write_bytes(photo)
-        command = [*WILDKEY, *(["identify", "--together"] if is_fungi else ["survey"]), scratch, "--bundle", folder]
-        return seconds(lambda: subprocess.run(command, env=environment, check=True, capture_output=True))
+        return command_seconds(*(["identify", "--together"] if is_fungi else ["survey"]), scratch, "--bundle", folder)
 
 
 def serving(folder: Path) -> Server:

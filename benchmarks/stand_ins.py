@@ -2,13 +2,12 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.common import generated_folder, generated_photo, train
+from benchmarks.common import generated_folder, generated_photo, seconds, train
 from benchmarks.gpu_targets import WORK
 from wildkey.base.settings import Settings
 from wildkey.base.ticket import Ticket
@@ -25,13 +24,13 @@ FUNGI_RECIPES = ("default", "fast", "paper")
 WILDKEY = (sys.executable, "-c", "from wildkey.cli.main import main; main()")  # it needn't be installed
 
 
-@contextmanager
-def uncached() -> Iterator[dict[str, str]]:
-    """A command's environment with no cached embedding. The checks that a machine makes only once stay passed."""
+def command_seconds(*arguments: object) -> float:
+    """With no cached embedding. The checks that a machine makes only once stay passed."""
     with tempfile.TemporaryDirectory() as cache:
         if (passed := Settings().cache_dir / "passed-checks").is_dir():
             shutil.copytree(passed, Path(cache, passed.name))
-        yield os.environ | {"WILDKEY_CACHE_DIR": cache}
+        command, environment = [*WILDKEY, *map(str, arguments)], os.environ | {"WILDKEY_CACHE_DIR": cache}
+        return seconds(lambda: subprocess.run(command, env=environment, check=True, capture_output=True))
 
 
 def random_backbones(work: str, scratch: Path, *, tiny: bool) -> list[str]:

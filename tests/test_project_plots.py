@@ -101,7 +101,8 @@ def test_a_persons_work_on_an_unchecked_plot_is_exported_or_named_as_missing(pag
     assert warning == warnings_of(page.request("GET", "/change/report", params={"plot_id": "U", "format": "csv"}))
     assert record["label"] not in served.server.log
     earlier = visit(page, plot_id="U", date="2027-06-01")["plot"]["earlier"]["species"]
-    assert {each["taxon"]["species"] for each in earlier} == edited and abundances(earlier)
+    assert [each["taxon"]["species"] for each in earlier] == [PLANTS[3], "Carex nigra", "Poa alpina"]
+    assert abundances(earlier)
 
 
 def test_long_warnings_fit_in_a_header():

@@ -115,11 +115,10 @@ class PlotRecord(_Record):
     def present(self) -> list[Taxon]:
         """The checked list, or else the model's with a person's edits. They have scores where there are any."""
         if self.checked is None:
-            listed, edits = self.answer.species if self.answer else [], self.standing_edits
-            kept: list[Taxon] = [
-                each for each in listed if (edit := edits.pop(each.key, None)) is None or edit.is_present
-            ]
-            return kept + [edit.taxon for edit in edits.values() if edit.is_present]
+            listed = self.answer.species if self.answer else []
+            keys, rejected = {each.key for each in listed}, self.rejected
+            added = [edit.taxon for key, edit in self.standing_edits.items() if key not in keys]
+            return [taxon for taxon in (*listed, *added) if taxon.key not in rejected]
         scored = self.answer.candidates if self.answer else {}
         return list({taxon.key: scored.get(taxon.key, taxon) for taxon in self.checked_taxa}.values())
 
