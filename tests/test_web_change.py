@@ -28,8 +28,9 @@ def test_real_changes_stand_apart_for_a_reader_on_a_phone(new_page, project, tmp
     checked_visit(project, plot, "2026-06-01", {DAISY: "60%", GRASS: "45%"})
     page = project.open(new_page(viewport={"width": 340, "height": 800}), "change", "reader")
     page.get_by_role("searchbox").fill(tag)
-    expect(page.locator(".comparison h2")).to_have_text([plot])
     expect(page).to_have_url(f"{page.url.partition('#')[0]}#change?q={tag}")
+    expect(page.get_by_text("Comparing…")).to_have_count(0)  # the list from before the search may look the same
+    expect(page.locator(".comparison h2")).to_have_text([plot])
     real = table_rows(page, "Real changes")
     expect(real).to_have_count(2)
     expect(real.filter(has_text=NETTLE)).to_contain_text("Lost")

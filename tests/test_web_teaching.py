@@ -54,3 +54,14 @@ def test_boxes_and_points_are_named_removed_and_learned(new_page, meadow):
     lesson = page.get_by_role("list", name="Lessons").locator("li").first
     expect(lesson).to_contain_text("2 marked plants")
     expect(lesson).to_contain_text(NEW)
+
+
+def test_a_tool_that_was_left_takes_no_typing_while_the_service_is_slow(page, meadow):
+    meadow.open_plot(page, meadow.add_plot(draw_plot(0, 3, next(SEEDS))))
+    expect(page.get_by_label("Add a missed species")).to_be_visible()
+    page.route("**/records/*", lambda route: None)
+    button(page, "Teach").click()
+    expect(button(page, "Teach")).to_have_attribute("aria-pressed", "true")
+    expect(page.get_by_placeholder("Part of a name")).to_have_count(0)
+    page.unroute("**/records/*")
+    expect(page.get_by_label("Name the plant")).to_be_visible()

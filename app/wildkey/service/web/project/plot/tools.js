@@ -15,13 +15,14 @@ const NO_PHOTO = "The project has no copy of this plot's photo. Add the run agai
 
 export class PlotTools {
   #chosen;
+  #shown = null;
 
   /** `reopen` shows the plot again. It first calls its argument, unless typed text can't be saved. */
   constructor({ tool }, reopen) {
-    this.#chosen = Object.hasOwn(TOOLS, tool ?? "") ? tool : "species";
-    const choose = ({ target }) => reopen(() => (this.#chosen = target.value));
+    const choose = ({ target }) => reopen(() => this.#choose(target.value));
     const buttons = Object.entries(TOOLS).map(([value, { title }]) => button(title, choose, { value }));
     this.tabs = el("div", { class: "tabs", role: "group", "aria-label": "Tools", hidden: true }, buttons);
+    this.#choose(Object.hasOwn(TOOLS, tool ?? "") ? tool : "species");
   }
 
   /** For the page's address. */
@@ -32,7 +33,14 @@ export class PlotTools {
   /** The chosen tool, for the open record. */
   view(open, controls) {
     const [{ build, needsPhoto }, photo] = [TOOLS[this.#chosen], open.record.photos.find(({ id }) => id)];
-    for (const tab of this.tabs.children) tab.ariaPressed = tab.value === this.#chosen;
-    return photo || !needsPhoto ? build(open, photo, controls) : el("p", { class: "placeholder" }, NO_PHOTO);
+    this.#shown = photo || !needsPhoto ? build(open, photo, controls) : el("p", { class: "placeholder" }, NO_PHOTO);
+    return this.#shown;
+  }
+
+  /** The old tool goes at once: what was typed into it while the new one loads would be lost. */
+  #choose(tool) {
+    this.#chosen = tool;
+    this.#shown?.remove();
+    for (const tab of this.tabs.children) tab.ariaPressed = tab.value === tool;
   }
 }

@@ -35,7 +35,7 @@ export function showRecordPage(query, pageSignal) {
   const previous = button("Previous", () => step((uid) => trail.before(uid)), { shortcut: "K" });
   const next = button("Next", () => step((uid) => trail.after(uid)), { shortcut: "J" });
 
-  /** `find` gives the record's uid, or none at the end. The record on show takes no edits meanwhile. */
+  /** `find` gives the record's uid, or none at the end. The record on show can't be finished meanwhile. */
   function go(find) {
     const load = async ({ signal }) => {
       const uid = await find();
@@ -46,18 +46,21 @@ export function showRecordPage(query, pageSignal) {
   }
 
   /** What was typed is saved first, and the page stays if it can't be. */
-  async function step(neighbour) {
+  async function step(neighbour, onLeave) {
     const from = current;
     if (!from || !(await from.saveFields()) || from !== current) return;
+    onLeave?.();
     await go(() => from.settled.then(() => neighbour(from.record.uid)));
   }
 
   function reopen(prepare) {
-    step((uid) => {
-      prepare();
-      dropSavedNote();
-      return uid;
-    });
+    step(
+      (uid) => uid,
+      () => {
+        prepare();
+        dropSavedNote();
+      },
+    );
   }
 
   /** Saves a decision that finishes the record, and goes on. Resolves to whether it was saved. */
