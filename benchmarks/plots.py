@@ -93,11 +93,14 @@ class Bench:
             yield [name, f"{threshold:.2f}, {source}", *scores, fmean(each.answer.settings.tiles for each in trials)]
 
     def steady(self) -> None:
-        """Each plot beside itself with a little cut off."""
+        """Each plot beside itself with a little cut off. Nothing was tuned on the cut of the opposite edges."""
         bundle = self.train(self.examples)
+        headings = ["Edges", "Plots", "Jaccard distance", "Called changed", "Moved and marked", "Listed and marked"]
+        print_table(headings, (row for opposite in (False, True) for row in self._steady(bundle, opposite)))
+
+    def _steady(self, bundle: Bundle, opposite: bool) -> Rows:
         before = self.survey(bundle, [plot.path for plot in self.plots])
-        after = self.survey(bundle, [jpeg(reframed(plot.path, at)) for at, plot in enumerate(self.plots)])
-        rows = []
+        after = self.survey(bundle, [jpeg(reframed(plot.path, at, opposite)) for at, plot in enumerate(self.plots)])
         for part, wanted in {"All": (True, False), "T1 and T2": (True,), "The rest": (False,)}.items():
             pairs = [
                 pair for plot, *pair in zip(self.plots, before, after, strict=True) if plot.is_for_tuning in wanted
@@ -109,16 +112,14 @@ class Bench:
                 for pair, each in zip(pairs, changes, strict=True)
                 for key in (change.species.key for change in each if change.verdict != "kept")
             ]
-            rows.append(
-                [
-                    f"{part}: {len(pairs)}",
-                    fmean(sum(change.verdict != "kept" for change in each) / max(len(each), 1) for each in changes),
-                    sum(any(change.verdict in ("gained", "lost") for change in each) for each in changes),
-                    f"{sum(marked)} of {len(moved)}",
-                    fmean(species.borderline for first, _ in pairs for species in first.species),
-                ]
-            )
-        print_table(["Plots", "Jaccard distance", "Called changed", "Moved and marked", "Listed and marked"], rows)
+            yield [
+                "opposite" if opposite else "first",
+                f"{part}: {len(pairs)}",
+                fmean(sum(change.verdict != "kept" for change in each) / max(len(each), 1) for each in changes),
+                sum(any(change.verdict in ("gained", "lost") for change in each) for each in changes),
+                f"{sum(marked)} of {len(moved)}",
+                fmean(species.borderline for first, _ in pairs for species in first.species),
+            ]
 
     def planted(self) -> None:
         """Four species are added to each plot, from photos that the bundle is trained without, and it is reframed."""
@@ -213,11 +214,11 @@ def names_in(answer: PlotAnswer) -> set[str]:
     return {each.species for each in answer.species}
 
 
-def reframed(path: Path, number: int) -> Image.Image:
+def reframed(path: Path, number: int, opposite: bool = False) -> Image.Image:
     """Each pair of edges that meet has its turn."""
     picture = Image.open(path)
     across, down = (round(CUT * side) for side in picture.size)
-    left, top = across * (number % 2 == 0), down * (number % 4 < 2)
+    left, top = across * ((number % 2 == 0) != opposite), down * ((number % 4 < 2) != opposite)
     return picture.crop((left, top, left + picture.width - across, top + picture.height - down))
 
 

@@ -181,6 +181,21 @@ def test_a_species_that_comes_from_nothing_and_only_just_misses_the_list_is_gain
     assert {each.species.species: each.verdict for each in changes} == {"a": "kept", "b": "gained"}
 
 
+def test_a_plant_that_is_still_seen_faintly_in_its_place_needs_a_greater_fall_to_be_lost(visit):
+    def verdict(before, after):
+        return compare_visits(before, after)[0].verdict
+
+    def in_a_turned_frame(box):
+        return visit(0.1, box=box).model_copy(update={"corners": [(1300, 100), (1300, 1300), (100, 1300), (100, 100)]})
+
+    before = visit(0.6, box=(100, 200, 200, 300))
+    assert verdict(before, visit(0.1, box=(150, 250, 250, 350))) == "uncertain"
+    assert verdict(before, visit(0.1, box=(200, 200, 300, 300))) == "lost"
+    assert verdict(before, in_a_turned_frame((700, 300, 900, 500))) == "uncertain"
+    assert verdict(before, in_a_turned_frame((100, 200, 300, 400))) == "lost"
+    assert verdict(visit(0.95), visit(0.1)) == "lost"
+
+
 def test_a_faint_plant_on_the_edge_may_have_been_cut_off(visit):
     changes = compare_visits(visit(0.9, 0.3, box=(500, 250, 600, 350)), visit())
     assert [each.verdict for each in changes] == ["lost", "uncertain"]

@@ -4,14 +4,19 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
+from wildkey.photos.regions import Region
 from wildkey.plots.answer import PlotAnswer, PlotSpecies
 from wildkey.plots.decision import log_odds
-from wildkey.taxonomy.taxa import TaxonKey
 
 Verdict = Literal["gained", "lost", "uncertain", "kept"]
 
 _OUTERMOST = 0.75  # in tiles from the edge: the centres of the outermost lie at a half, and those of the next at 1
-_NEAR_MISS_MARGINS = 1.5  # times the usual move, for a species that neither visit lists
+_NEAR_MISS_MOVES = 1.5  # times the usual move, for a species that neither visit lists
+_SAME_PLACE_MOVES = 2.0  # and for one that both see in the same place, which is likely one plant cut differently
+_SAME_PLACE = 0.75  # in tiles between two centres: overlapping tiles lie a half apart, and neighbours 1
 
 
 @dataclass(frozen=True)
@@ -26,37 +31,49 @@ def compare_visits(before: PlotAnswer, after: PlotAnswer) -> list[ListChange]:
     After them come any that only just missed one list, and were nowhere near the other.
     """
     listed_before, listed_after = ({species.key: species for species in each.species} for each in (before, after))
-    scores_before, scores_after = _scores(before), _scores(after)
-    needed = before.settings.margin + after.settings.margin
     changes = []
     only_before = {key: species for key, species in listed_before.items() if key not in listed_after}
     for key, species in (listed_after | only_before).items():
-        earlier, later = scores_before.get(key, 0.0), scores_after.get(key, 0.0)
-        rise = log_odds(later) - log_odds(earlier)
-        verdict: Verdict = "uncertain"
-        if key in listed_before and key in listed_after:
-            verdict = "kept"
-        elif key in listed_after and rise > needed and not _hangs_on_the_edge(species, after):
-            verdict = "gained"
-        elif key in listed_before and -rise > needed and not _hangs_on_the_edge(species, before):
-            verdict = "lost"
+        verdict: Verdict = "kept"
+        if key not in listed_before:
+            verdict = "gained" if _stands_out(species, after, before) else "uncertain"
+        elif key not in listed_after:
+            verdict = "lost" if _stands_out(species, before, after) else "uncertain"
         changes.append(ListChange(species, verdict))
-    changes += [ListChange(species, "gained") for species in _near_misses(after, before, _NEAR_MISS_MARGINS * needed)]
-    changes += [ListChange(species, "lost") for species in _near_misses(before, after, _NEAR_MISS_MARGINS * needed)]
+    changes += [ListChange(species, "gained") for species in _near_misses(after, before)]
+    changes += [ListChange(species, "lost") for species in _near_misses(before, after)]
     return changes
 
 
-def _near_misses(visit: PlotAnswer, other: PlotAnswer, needed: float) -> list[PlotSpecies]:
-    """The visit's borderline runners-up whose log odds lie more than `needed` above those at the `other` visit."""
-    scores, listed = _scores(other), {species.key for species in other.species}
+def _near_misses(visit: PlotAnswer, other: PlotAnswer) -> list[PlotSpecies]:
+    """The visit's borderline runners-up that were far fainter at the `other` visit."""
+    listed = {species.key for species in other.species}
     return [
         species
         for species in visit.below_threshold
-        if species.borderline
-        and species.key not in listed
-        and log_odds(species.score) - log_odds(scores.get(species.key, 0.0)) > needed
-        and not _hangs_on_the_edge(species, visit)
+        if species.borderline and species.key not in listed and _stands_out(species, visit, other, _NEAR_MISS_MOVES)
     ]
+
+
+def _stands_out(species: PlotSpecies, visit: PlotAnswer, other: PlotAnswer, moves: float = 1.0) -> bool:
+    """Whether a visit's species scores higher than at the `other` visit, by more than reframing explains."""
+    usual_move = visit.settings.margin + other.settings.margin
+    fainter = other.candidates.get(species.key)
+    rise = log_odds(species.score) - log_odds(fainter.score if fainter else 0.0)
+    if rise <= moves * usual_move or _hangs_on_the_edge(species, visit):
+        return False
+    if rise > _SAME_PLACE_MOVES * usual_move or not (fainter and fainter.boxes and species.boxes):
+        return True
+    tiles = np.array([_best_tile(species, visit), _best_tile(fainter, other)])
+    apart, sides = np.ptp(tiles.mean(axis=1), axis=0), np.ptp(tiles, axis=1).max(axis=0)
+    return bool((apart > _SAME_PLACE * sides).any())
+
+
+def _best_tile(species: PlotSpecies, visit: PlotAnswer) -> NDArray[np.float64]:
+    """Its corners [4, 2] in the frame's unit square, where two photos of a plot can be compared."""
+    corners = np.c_[Region.from_box(species.boxes[0]).corners, np.ones(4)]
+    in_frame = np.linalg.solve(Region(tuple(visit.corners)).homography(), corners.T).T
+    return in_frame[:, :2] / in_frame[:, 2:]
 
 
 def _hangs_on_the_edge(species: PlotSpecies, visit: PlotAnswer) -> bool:
@@ -68,7 +85,3 @@ def _hangs_on_the_edge(species: PlotSpecies, visit: PlotAnswer) -> bool:
     sides = pairwise(corners + corners[:1])
     to_the_edge = min(abs(((centre - start) / (end - start)).imag * abs(end - start)) for start, end in sides)
     return to_the_edge < _OUTERMOST * min(right - left, bottom - top)
-
-
-def _scores(answer: PlotAnswer) -> dict[TaxonKey, float]:
-    return {key: species.score for key, species in answer.candidates.items()}

@@ -86,7 +86,8 @@ class Tally:
                 "Between the model's lists, a gain or loss was called real where the species' score crossed the "
                 "threshold and its log odds moved by more than the two visits' margins together, which allow for "
                 "a slightly different framing. A borderline species that neither list had needed half as much again. "
-                "One best seen at the plot's edge never counted."
+                "One best seen at the plot's edge never counted. Any species best seen in the same place at both "
+                "visits needed twice as much."
             )
         if any(method.is_cover for method in self.answered):
             sentences.append(
