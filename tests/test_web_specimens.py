@@ -223,6 +223,21 @@ def test_many_are_accepted_at_once_from_a_page_of_the_gallery(page, project):
     assert len(project.api().records(site=tag)) == 60
 
 
+def test_one_decision_about_many_can_follow_another_while_the_service_is_slow(page, project):
+    tag, _ = add(project, 2, 3)
+    project.open(page, f"records?kind=observation&q={tag}")
+    page.get_by_label("Select all on this page").check()
+    page.route("**/records?*limit=*", lambda route: None)
+    with page.expect_request("**/records?*limit=*"):
+        button(page, "Accept 2").click()
+    expect(page.locator("#saving")).to_have_text("Saving…")  # the cards on show are out of date
+    page.unroute("**/records?*limit=*")
+    says(page, "Accepted 2 specimens.")
+    page.get_by_label("Select all on this page").check()
+    button(page, "Set aside").click()
+    says(page, "Saved. Set aside 2 specimens.")
+
+
 def test_a_key_that_may_only_read_or_identify(new_page, project):
     open_first(project, page := new_page(), 2, who="reader")
     expect(page.get_by_text("Read-only")).to_be_visible()

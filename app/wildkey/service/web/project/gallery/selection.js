@@ -27,7 +27,7 @@ export class SelectionBar {
     this.#panel,
   );
 
-  /** `onSent` is called after each attempt, since a refused one also means that the records have changed. */
+  /** `onSent` reloads the cards. Each attempt waits for that, even a refused one: the next needs their revisions. */
   constructor(kind, grid, onSent) {
     [this.#kind, this.#grid, this.#onSent] = [kind, grid, onSent];
   }
@@ -102,13 +102,13 @@ export class SelectionBar {
     if (this.#isBusy) return null;
     this.#isBusy = true;
     const words = () => `${verb} ${count(cards.length, KINDS[this.#kind].noun)}.`;
-    const reply = await saving(() => post(address, { records: seen(cards), ...body }), words);
+    const send = () => post(address, { records: seen(cards), ...body }).finally(this.#onSent);
+    const reply = await saving(send, words);
     this.#isBusy = false;
     if (reply) {
       keepingFocus(this.element, this.#all, () => fill(this.#panel));
       this.#grid.selectAll(false);
     }
-    this.#onSent();
     return reply;
   }
 }
