@@ -95,11 +95,11 @@ class Bench:
     def steady(self) -> None:
         """Each plot beside itself with a little cut off. Nothing was tuned on the cut of the opposite edges."""
         bundle = self.train(self.examples)
-        headings = ["Edges", "Plots", "Jaccard distance", "Called changed", "Moved and marked", "Listed and marked"]
-        print_table(headings, (row for opposite in (False, True) for row in self._steady(bundle, opposite)))
-
-    def _steady(self, bundle: Bundle, opposite: bool) -> Rows:
         before = self.survey(bundle, [plot.path for plot in self.plots])
+        headings = ["Edges", "Plots", "Jaccard distance", "Called changed", "Moved and marked", "Listed and marked"]
+        print_table(headings, (row for opposite in (False, True) for row in self._steady(bundle, before, opposite)))
+
+    def _steady(self, bundle: Bundle, before: list[PlotAnswer], opposite: bool) -> Rows:
         after = self.survey(bundle, [jpeg(reframed(plot.path, at, opposite)) for at, plot in enumerate(self.plots)])
         for part, wanted in {"All": (True, False), "T1 and T2": (True,), "The rest": (False,)}.items():
             pairs = [

@@ -121,13 +121,11 @@ class PatchGrid:
 
     def _places(self, points: Sequence[LabelledPoint]) -> Tensor:
         """Down and across [points, 2] in the frame's unit square, for the middle of each point's pixel."""
-        pixels = np.array([(point.x + 0.5, point.y + 0.5, 1) for point in points]).reshape(-1, 3)
-        just_past_edge = (
-            np.abs(pixels[:, :2] - (within := pixels[:, :2].clip(0, self.size))) <= 0.5
-        )  # as counted from 1
-        pixels[:, :2] = np.where(just_past_edge, within, pixels[:, :2])
-        mapped = pixels @ np.linalg.inv(self.frame.homography()).T
-        return torch.from_numpy((mapped[:, [1, 0]] / mapped[:, 2:]).round(9))
+        pixels = np.array([(point.x + 0.5, point.y + 0.5) for point in points]).reshape(-1, 2)
+        within = pixels.clip(0, self.size)
+        just_past_edge = np.abs(pixels - within) <= 0.5  # as counted from 1
+        places = self.frame.in_unit_square(np.where(just_past_edge, within, pixels))
+        return torch.from_numpy(places[:, [1, 0]].round(9))
 
     def _spread_over(self, low: Tensor, high: Tensor) -> Tensor:
         """Features at a Fibonacci lattice between two places [2]."""

@@ -71,6 +71,11 @@ class Region:
         """The projective map from the unit square onto this region."""
         return homographies(corner_array([self]))[0]
 
+    def in_unit_square(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Where the photo's points [points, 2] lie in this region, across and down from 0 to 1."""
+        mapped = np.c_[points, np.ones(len(points))] @ np.linalg.inv(self.homography()).T
+        return mapped[:, :2] / mapped[:, 2:]
+
     def parts(self, boxes: Sequence[Box]) -> list["Region"]:
         """The parts of this region under boxes in the unit square."""
         return list(_parts(self, tuple(boxes)))

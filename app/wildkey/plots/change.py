@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from wildkey.photos.regions import Region
 from wildkey.plots.answer import PlotAnswer, PlotSpecies
 from wildkey.plots.decision import log_odds
+from wildkey.taxonomy.taxa import TaxonKey
 
 Verdict = Literal["gained", "lost", "uncertain", "kept"]
 
@@ -31,34 +32,34 @@ def compare_visits(before: PlotAnswer, after: PlotAnswer) -> list[ListChange]:
     After them come any that only just missed one list, and were nowhere near the other.
     """
     listed_before, listed_after = ({species.key: species for species in each.species} for each in (before, after))
-    changes = []
+    real = {key: ListChange(species, "gained") for key, species in _only_at(after, before).items()}
+    real |= {key: ListChange(species, "lost") for key, species in _only_at(before, after).items()}
     only_before = {key: species for key, species in listed_before.items() if key not in listed_after}
-    for key, species in (listed_after | only_before).items():
-        verdict: Verdict = "kept"
-        if key not in listed_before:
-            verdict = "gained" if _stands_out(species, after, before) else "uncertain"
-        elif key not in listed_after:
-            verdict = "lost" if _stands_out(species, before, after) else "uncertain"
-        changes.append(ListChange(species, verdict))
-    changes += [ListChange(species, "gained") for species in _near_misses(after, before)]
-    changes += [ListChange(species, "lost") for species in _near_misses(before, after)]
-    return changes
-
-
-def _near_misses(visit: PlotAnswer, other: PlotAnswer) -> list[PlotSpecies]:
-    """The visit's borderline runners-up that were far fainter at the `other` visit."""
-    listed = {species.key for species in other.species}
-    return [
-        species
-        for species in visit.below_threshold
-        if species.borderline and species.key not in listed and _stands_out(species, visit, other, _NEAR_MISS_MOVES)
+    listed = listed_after | only_before
+    changes = [
+        real.get(key) or ListChange(species, "kept" if key in listed_before and key in listed_after else "uncertain")
+        for key, species in listed.items()
     ]
+    return changes + [change for key, change in real.items() if key not in listed]
 
 
-def _stands_out(species: PlotSpecies, visit: PlotAnswer, other: PlotAnswer, moves: float = 1.0) -> bool:
-    """Whether a visit's species scores higher than at the `other` visit, by more than reframing explains."""
+def _only_at(visit: PlotAnswer, other: PlotAnswer) -> dict[TaxonKey, PlotSpecies]:
+    """The visit's species, and its borderline runners-up, that the `other` doesn't list and saw far more faintly."""
+    seen, listed = other.candidates, {species.key for species in other.species}
+    needs = [(species, 1.0) for species in visit.species]
+    needs += [(species, _NEAR_MISS_MOVES) for species in visit.below_threshold if species.borderline]
+    return {
+        species.key: species
+        for species, moves in needs
+        if species.key not in listed and _stands_out(species, visit, seen.get(species.key), other, moves)
+    }
+
+
+def _stands_out(
+    species: PlotSpecies, visit: PlotAnswer, fainter: PlotSpecies | None, other: PlotAnswer, moves: float
+) -> bool:
+    """Whether a visit's species outscores itself at the `other` visit, `fainter`, by more than reframing explains."""
     usual_move = visit.settings.margin + other.settings.margin
-    fainter = other.candidates.get(species.key)
     rise = log_odds(species.score) - log_odds(fainter.score if fainter else 0.0)
     if rise <= moves * usual_move or _hangs_on_the_edge(species, visit):
         return False
@@ -71,9 +72,7 @@ def _stands_out(species: PlotSpecies, visit: PlotAnswer, other: PlotAnswer, move
 
 def _best_tile(species: PlotSpecies, visit: PlotAnswer) -> NDArray[np.float64]:
     """Its corners [4, 2] in the frame's unit square, where two photos of a plot can be compared."""
-    corners = np.c_[Region.from_box(species.boxes[0]).corners, np.ones(4)]
-    in_frame = np.linalg.solve(Region(tuple(visit.corners)).homography(), corners.T).T
-    return in_frame[:, :2] / in_frame[:, 2:]
+    return Region(tuple(visit.corners)).in_unit_square(np.array(Region.from_box(species.boxes[0]).corners))
 
 
 def _hangs_on_the_edge(species: PlotSpecies, visit: PlotAnswer) -> bool:
